@@ -30,6 +30,8 @@ lint: targets $(LINTERS)/bin/shellcheck
 	$(LINTERS)/bin/ruff format --no-cache --check tests/lab
 	$(LINTERS)/bin/mypy --strict --cache-dir target/mypy tests/lab tests/lab/run
 
+include host-web/web.mk deploy/deploy.mk
+
 targets:
 	rustup target add wasm32-wasip2 wasm32-unknown-unknown
 

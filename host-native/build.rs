@@ -26,9 +26,7 @@ fn main() -> Result<()> {
 
 fn build_policies(workspace: &Path, out: &Path) -> Result<()> {
     require_target()?;
-    // Beside this script's own folder, so that clippy, tests and builds share the work.
-    let target_dir =
-        out.ancestors().nth(3).context("OUT_DIR is not inside a target folder")?.join("components");
+    let target_dir = shared_folder(out)?.join("components");
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.current_dir(workspace).args(["build", "--locked", "--profile", "component", "--target", TARGET]);
     cargo
@@ -49,6 +47,13 @@ fn build_policies(workspace: &Path, out: &Path) -> Result<()> {
         fs::copy(&built, out.join(format!("{policy}.wasm"))).with_context(|| built.display().to_string())?;
     }
     Ok(())
+}
+
+/// Such as `target/release`, so that clippy, tests and the builds for other processors share the work.
+fn shared_folder(out: &Path) -> Result<PathBuf> {
+    let profile = out.ancestors().nth(3).context("OUT_DIR is not inside a target folder")?;
+    let platform = env::var("TARGET")?;
+    Ok(profile.iter().filter(|part| **part != *platform).collect())
 }
 
 fn require_target() -> Result<()> {

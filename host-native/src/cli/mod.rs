@@ -12,8 +12,10 @@ mod replay;
 pub mod setup;
 pub mod source;
 
-use std::io;
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
+use std::{env, io};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -60,7 +62,7 @@ enum Command {
 
 /// Runs the command in the process's arguments.
 pub fn run() -> ExitCode {
-    match dispatch(Cli::parse().command) {
+    match dispatch(parse().command) {
         Ok(status) => status,
         // `swapwarden rank | head` is no failure.
         Err(error)
@@ -75,6 +77,17 @@ pub fn run() -> ExitCode {
             ExitCode::from(2)
         }
     }
+}
+
+/// Installed as a kubectl plugin, the usage lines show what the user typed.
+fn parse() -> Cli {
+    let mut arguments: Vec<OsString> = env::args_os().collect();
+    if let Some(program) = arguments.first_mut()
+        && Path::new(program).ends_with("kubectl-swapwarden")
+    {
+        *program = "kubectl swapwarden".into();
+    }
+    Cli::parse_from(arguments)
 }
 
 fn dispatch(command: Command) -> Result<ExitCode> {

@@ -1,0 +1,1 @@
+# The tarball, the image and the chart. Included by the Makefile.

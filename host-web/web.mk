@@ -1,0 +1,1 @@
+# The playground. Included by the Makefile.
