@@ -28,7 +28,7 @@ class Agent:
     def start(self, config: Json) -> None:
         api, machine = self._node.api, self._node.machine
         api.kubectl("apply", "--filename", REPOSITORY / "deploy/rbac.yaml")
-        token = api.kubectl("create", "token", "swapwarden", "--namespace", "swapwarden")
+        token = api.kubectl("create", "token", "swapwarden", "--namespace", "swapwarden", "--duration", "48h")
         machine.write("/etc/swapwarden/kubeconfig", api.guest_kubeconfig({"token": token}))
         machine.write("/usr/local/bin/swapwarden", BINARY.read_bytes(), mode=0o755)
         self.configure(config)

@@ -13,7 +13,9 @@ from .processes import say
 VERSIONS_KEPT = 3
 
 
-def cached(name: str, inputs: Iterable[str | Path], build: Callable[[Path], None]) -> Path:
+def cached(
+    name: str, inputs: Iterable[str | Path], build: Callable[[Path], None], kept: int = VERSIONS_KEPT
+) -> Path:
     """The folder that `build` filled for these inputs: texts, and the contents of files."""
     digest = hashlib.sha256()
     for item in inputs:
@@ -29,7 +31,7 @@ def cached(name: str, inputs: Iterable[str | Path], build: Callable[[Path], None
             build(folder)
         (folder / "complete").touch()
         by_last_use = sorted(CACHE.glob(f"{name}-*/complete"), key=lambda stamp: stamp.stat().st_mtime)
-        for stamp in by_last_use[:-VERSIONS_KEPT]:
+        for stamp in by_last_use[:-kept]:
             stamp.unlink()
             shutil.rmtree(stamp.parent)
     return folder

@@ -16,11 +16,13 @@ from .processes import LabError, background, free_port, run, wait_for
 
 
 class ControlPlane:
-    """An empty cluster, until `stack` closes."""
+    """A cluster, until `stack` closes: an empty one, unless `saved` is a folder that `save` wrote."""
 
-    def __init__(self, stack: ExitStack, logs: Path) -> None:
+    def __init__(self, stack: ExitStack, logs: Path, saved: Path | None = None) -> None:
         self._stack, self._logs = stack, logs
         self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="swapwarden-lab-")))
+        if saved:
+            run("cp", "--archive", f"{saved}/.", self._folder)
         self.port = free_port()
         self.authority, authority_key = self._certify("ca", "/CN=lab-ca")
         certificate, key = self._certify(
@@ -72,6 +74,10 @@ class ControlPlane:
         log = self._logs / f"{program}.log"
         self._stack.enter_context(background(log, host.tools() / program, *arguments))
 
+    def save(self, folder: Path) -> None:
+        """Copies the keys and the data. Nothing may be writing to the cluster."""
+        run("cp", "--archive", "--sparse=always", self._folder, folder)
+
     def wait_until_ready(self) -> None:
         wait_for("the API server", lambda: self._request("GET", "/readyz"), 120)
 
@@ -121,6 +127,8 @@ class ControlPlane:
 
     def _certify(self, name: str, subject: str, *options: str | Path) -> tuple[Path, Path]:
         certificate, key = self._folder / f"{name}.crt", self._folder / f"{name}.key"
+        if certificate.exists():
+            return certificate, key
         run(
             *("openssl", "req", "-x509", "-nodes", "-days", "2", "-subj", subject),
             *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),

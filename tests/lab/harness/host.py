@@ -14,10 +14,12 @@ PACKAGES = [
     "debootstrap",
     "e2fsprogs",
     "gcc",
+    "gnuplot-nox",
     "libc6-dev",
     "openssh-client",
     "openssl",
     "qemu-system-x86",
+    "qemu-utils",
     "socat",
 ]
 

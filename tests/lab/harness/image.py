@@ -44,6 +44,17 @@ def build() -> Path:
     return cached("image", inputs, lambda image: _assemble(tree, image))
 
 
+def derive(image: Path, folder: Path) -> None:
+    """Makes `folder` an image like this one, which a guest can change and be saved to."""
+    for name in ("vmlinuz", "initrd.img", "ssh-key", "ram.img"):
+        (folder / name).symlink_to(image / name)
+    _overlay(image / "root.qcow2", "qcow2", folder)
+
+
+def _overlay(disk: Path, disk_format: str, folder: Path) -> None:
+    run("qemu-img", "create", "-f", "qcow2", "-b", disk, "-F", disk_format, folder / "root.qcow2")
+
+
 def _bootstrap(folder: Path) -> None:
     options = ["--variant=minbase", f"--include={PACKAGES}"]
     # In a mount namespace of its own, an interrupted run leaves no /proc mounted in the cache.
@@ -61,6 +72,7 @@ def _assemble(tree: Path, image: Path) -> None:
         shutil.copy(image / "ssh-key.pub", root / "root/.ssh/authorized_keys")
         shutil.copy(host.tools() / "kubelet", root / "usr/local/bin")
         _compile("sampler", root / "usr/local/bin")
+        _compile("hog", root / "usr/local/bin")
         _pack_hog(Path(scratch), root / "root/images.tar")
         run("systemctl", "--root", root, "enable", "systemd-networkd")
         run("systemctl", "--root", root, "disable", *RIVALS)
@@ -68,8 +80,9 @@ def _assemble(tree: Path, image: Path) -> None:
         for name in ("vmlinuz", "initrd.img"):
             shutil.copy(root / name, image)
         run("mkfs.ext4", "-q", "-E", "lazy_itable_init=0", "-d", root, image / "root.img", "6G", timeout=600)
+    _overlay(image / "root.img", "raw", image)
     with ExitStack() as stack:
-        guest = machine.Machine(stack, image, logs=image, first_boot=True)
+        guest = machine.Machine(stack, image, logs=image, to_be_saved=True)
         guest.run("systemctl is-system-running --wait; ctr -n k8s.io images import /root/images.tar")
         # Reading the kubelet now puts it in the saved page cache.
         guest.run("kubelet --version && sync")

@@ -19,7 +19,7 @@ STREAMS = ("trace", "agent")
 
 
 class Machine:
-    """A running guest, until `stack` closes. Only the first boot writes to the image."""
+    """A running guest, until `stack` closes. It wakes from the image's saved RAM, if there is any."""
 
     def __init__(
         self,
@@ -27,7 +27,7 @@ class Machine:
         image: Path,
         logs: Path,
         *,
-        first_boot: bool = False,
+        to_be_saved: bool = False,
         api_port: int | None = None,
         open_ports: Sequence[int] = (),
     ) -> None:
@@ -37,12 +37,15 @@ class Machine:
         swap = self._scratch / "swap.img"
         run("truncate", "--size", "2G", swap)
         run("mkswap", swap)
+        spare = self._scratch / "spare.img"
+        run("truncate", "--size", "16G", spare)
+        first_boot = not (image / "ram.img").exists()
 
         network = f"user,id=net,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{self._ssh_port}-:22"
         network += "".join(f",hostfwd=tcp:127.0.0.1:{port}-:{port}" for port in open_ports)
         if api_port:
             network += f",guestfwd=tcp:{API_ADDRESS}:6443-cmd:socat - TCP:127.0.0.1:{api_port}"
-        overlay = "off" if first_boot else "on"
+        overlay = "off" if to_be_saved else "on"
         options = [
             ("-accel", "tcg,thread=multi"),
             ("-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"),
@@ -52,8 +55,9 @@ class Machine:
             ("-kernel", f"{image}/vmlinuz"),
             ("-initrd", f"{image}/initrd.img"),
             ("-append", "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off"),
-            ("-drive", f"file={image}/root.img,format=raw,if=virtio,cache=unsafe,snapshot={overlay}"),
+            ("-drive", f"file={image}/root.qcow2,format=qcow2,if=virtio,cache=unsafe,snapshot={overlay}"),
             ("-drive", f"file={swap},format=raw,if=virtio,cache=unsafe"),
+            ("-drive", f"file={spare},format=raw,if=virtio,cache=unsafe"),
             ("-netdev", network),
             ("-device", "virtio-net-pci,netdev=net,romfile="),
             ("-device", "virtio-balloon"),
@@ -125,7 +129,10 @@ class Machine:
         time.sleep(2)
         self.monitor("stop")
         self.monitor("migrate_set_parameter max-bandwidth 10G")
-        self.monitor(f'migrate -d "exec:cat > {shlex.quote(f"{self._image}/ram.img")}"')
+        ram = self._image / "ram.img"
+        # It can be a link to the image that this one was derived from.
+        ram.unlink(missing_ok=True)
+        self.monitor(f'migrate -d "exec:cat > {shlex.quote(str(ram))}"')
         wait_for("the RAM to be saved", lambda: "status: completed" in self.monitor("info migrate"), 120)
 
     def _resume(self) -> bool:

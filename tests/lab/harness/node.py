@@ -9,8 +9,8 @@ from pathlib import Path
 
 from .control_plane import ControlPlane
 from .json_lines import Json
-from .machine import Machine
-from .processes import free_port, wait_for
+from .machine import API_ADDRESS, Machine
+from .processes import LabError, free_port, wait_for
 from .trace import RESIDUE_MIB, Trace, Usage
 from .workloads import NODE_NAME, Pod
 
@@ -41,24 +41,48 @@ KUBELET_CONFIG: Json = {
 
 
 class Node:
-    """A fresh node, until `stack` closes. `kubelet` replaces keys of the kubelet's config."""
+    """A guest and its control plane, until `stack` closes. `join` or `rejoin` comes next."""
 
-    def __init__(self, stack: ExitStack, image: Path, logs: Path, kubelet: Json) -> None:
+    def __init__(self, stack: ExitStack, image: Path, logs: Path, *, to_be_saved: bool = False) -> None:
         self.logs = logs
         self.uids: dict[str, str] = {}
         self._priorities = {0}
-        self.api = ControlPlane(stack, logs)
-        kubelet_port = free_port()
-        self.machine = Machine(stack, image, logs, api_port=self.api.port, open_ports=[kubelet_port])
+        self._cluster = image / "cluster"
+        self.api = ControlPlane(stack, logs, self._cluster if self._cluster.exists() else None)
+        self._kubelet_port = free_port()
+        ports = [self._kubelet_port]
+        self.machine = Machine(
+            stack, image, logs, to_be_saved=to_be_saved, api_port=self.api.port, open_ports=ports
+        )
         self.trace = Trace(logs / "trace.jsonl")
 
-        config = KUBELET_CONFIG | {"port": kubelet_port} | kubelet
+    def join(self, kubelet: Json) -> None:
+        """Starts the kubelet of a fresh guest. `kubelet` replaces keys of its config."""
+        config = KUBELET_CONFIG | {"port": self._kubelet_port} | kubelet
         self.machine.write("/etc/kubernetes/kubelet.yaml", json.dumps(config, indent=2))
         self.machine.write("/etc/kubernetes/kubelet.conf", self.api.guest_kubeconfig(self.api.admin))
         self.machine.write("/etc/kubernetes/ca.crt", self.api.authority.read_bytes())
         self.api.wait_until_ready()
         self.machine.run("systemctl start sampler kubelet")
-        wait_for("a Ready node", lambda: _is_ready(self.api.get(f"/api/v1/nodes/{NODE_NAME}")), 120)
+        self._watch()
+
+    def save(self) -> None:
+        """Stops the node, and saves it and its cluster in the image, running pods and all."""
+        self.machine.run("systemctl stop sampler && sync")
+        self.machine.save()
+        self.api.save(self._cluster)
+
+    def rejoin(self) -> None:
+        """Carries on from `save`."""
+        self.api.wait_until_ready()
+        # The other ends of these connections have gone, which a watch would take a minute to notice.
+        self.machine.run(f"ss --kill dst {API_ADDRESS}; systemctl start sampler")
+        self.uids = {pod["metadata"]["name"]: pod["metadata"]["uid"] for pod in self.api.get(PODS)["items"]}
+        self._watch()
+
+    def _watch(self) -> None:
+        path = f"/api/v1/nodes/{NODE_NAME}"
+        wait_for("a Ready node", lambda: _readiness(self.api.get(path)).get("status") == "True", 120)
         self._ready_at = time.time()
         self._states = self.api.watch("nodes", "/api/v1/nodes")
         self._leases = self.api.watch(
@@ -121,19 +145,37 @@ class Node:
         events = (change["object"] for change in self._events.read())
         return {event["reason"] for event in events if event["involvedObject"].get("uid") == self.uids[name]}
 
+    def save_journal(self) -> str:
+        journal = self.machine.run("journalctl --sync; journalctl --output short-unix")
+        (self.logs / "journal.log").write_text(journal)
+        return journal
+
     def taint_history(self, key: str) -> list[bool]:
         """For each state that the Node has had, whether it had this taint."""
         taints = (change["object"]["spec"].get("taints", []) for change in self._states.read())
         return [any(taint["key"] == key for taint in state) for state in taints]
 
-    def stayed_ready(self) -> bool:
-        renewals = (change["object"]["spec"]["renewTime"] for change in self._leases.read())
-        beats = [datetime.fromisoformat(renewal).timestamp() for renewal in renewals]
-        gaps = [after - before for before, after in pairwise([self._ready_at, *beats, time.time()])]
-        states = [_is_ready(change["object"]) for change in self._states.read()]
-        return bool(states) and all(states) and max(gaps) < LEASE_GRACE_SECONDS
+    def seconds_not_ready(self) -> float:
+        """While the kubelet said so, or its lease was overdue."""
+        now = time.time()
+        beats = [_unix(change["object"]["spec"]["renewTime"]) for change in self._leases.read()]
+        beats = [self._ready_at, *(beat for beat in beats if beat > self._ready_at), now]
+        overdue = sum(max(0, after - before - LEASE_GRACE_SECONDS) for before, after in pairwise(beats))
+        states = [_readiness(change["object"]) for change in self._states.read()]
+        if not states:
+            raise LabError("the watch of the Node recorded nothing")
+        since = [_unix(state["lastTransitionTime"]) for state in states] + [now]
+        spans = zip(states, pairwise(since), strict=True)
+        # A transition's time has whole seconds.
+        return overdue + sum(
+            max(1, end - start) for state, (start, end) in spans if state["status"] != "True"
+        )
 
 
-def _is_ready(node: Json) -> bool:
+def _unix(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
+def _readiness(node: Json) -> Json:
     conditions = node["status"].get("conditions", [])
-    return any(condition["type"] == "Ready" and condition["status"] == "True" for condition in conditions)
+    return next((condition for condition in conditions if condition["type"] == "Ready"), {})

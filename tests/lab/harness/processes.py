@@ -60,7 +60,7 @@ def background(log: Path, *command: str | Path) -> Iterator[subprocess.Popen[byt
         process.wait()
 
 
-def wait_for(what: str, probe: Callable[[], T | None], seconds: float) -> T:
+def wait_for(what: str, probe: Callable[[], T | None], seconds: float, pause: float = 0.25) -> T:
     """The probe's first true answer. A probe that fails is tried again."""
     deadline = time.monotonic() + seconds
     while True:
@@ -72,7 +72,7 @@ def wait_for(what: str, probe: Callable[[], T | None], seconds: float) -> T:
             cause = f" ({error})"
         if time.monotonic() > deadline:
             raise LabError(f"waited {seconds:.0f} s in vain for {what}{cause}")
-        time.sleep(0.25)
+        time.sleep(pause)
 
 
 def free_port() -> int:

@@ -6,8 +6,9 @@ import signal
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
-from . import host, image
+from . import host, image, markdown
 from .paths import BINARY, LOGS
 from .processes import LabError, say
 from .trial import Check, Result, Trial
@@ -26,15 +27,7 @@ def main(checks: Mapping[str, Check]) -> int:
         parser.error(f"no such check: {', '.join(unknown)}; choose from {', '.join(checks)}")
     if not arguments.no_agent and not BINARY.is_file():
         parser.error(f"{BINARY} is missing: run make build, or set SWAPWARDEN_BINARY")
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda number, _: sys.exit(128 + number))
-
-    try:
-        host.prepare()
-        guest = image.build()
-    except LabError as error:
-        say(f"the lab cannot be built: {error}")
-        return 2
+    guest = prepare()
     began, results = time.monotonic(), []
     for name in arguments.names or checks:
         logs = LOGS / name
@@ -53,14 +46,21 @@ def main(checks: Mapping[str, Check]) -> int:
     return 1 if wrong else 0
 
 
+def prepare() -> Path:
+    """The guest's image. From here on, a signal ends what the lab has started."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        host.prepare()
+        return image.build()
+    except LabError as error:
+        say(f"the lab cannot be built: {error}")
+        sys.exit(2)
+
+
 def table(results: Sequence[Result]) -> str:
-    """Markdown that also lines up in a terminal."""
-    rows = [["Check", "Outcome", "Who went", "oom_kill", "Ready", "Agent RSS", "Took", "Evidence"]]
-    rows += [_row(result) for result in results]
-    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
-    widths[-1] = len(rows[0][-1])
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+    head = ["Check", "Outcome", "Who went", "oom_kill", "Ready", "Agent RSS", "Took", "Evidence"]
+    return markdown.table(head, [_row(result) for result in results])
 
 
 def _row(result: Result) -> list[str]:

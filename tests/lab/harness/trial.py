@@ -44,7 +44,8 @@ class Trial:
 
     def boot(self, kubelet: Json | None = None, bystanders: Sequence[Pod] = BYSTANDERS) -> Node:
         """A fresh node on which the bystanders are starting. The agent can start meanwhile."""
-        self._node = Node(self.stack, self._image, self._logs, kubelet or {})
+        self._node = Node(self.stack, self._image, self._logs)
+        self._node.join(kubelet or {})
         self._node.create(*bystanders)
         return self._node
 
@@ -96,11 +97,9 @@ class Trial:
         node, result = self._node, self.result
         if not node:
             return
-        journal = node.machine.run("journalctl --sync; journalctl --output short-unix")
-        (self._logs / "journal.log").write_text(journal)
-        result.removed = removals.find(node, self._agent, journal)
+        result.removed = removals.find(node, self._agent)
         result.oom_kills = node.trace.oom_kills()
-        result.stayed_ready = node.stayed_ready()
+        result.stayed_ready = node.seconds_not_ready() == 0
         for removal in result.removed:
             self.expect(removal.by == "agent" and removal.pod in self._victims, f"removed: {removal}")
         self.expect(result.oom_kills == 0, "the kernel's OOM killer ran")

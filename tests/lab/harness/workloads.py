@@ -29,7 +29,7 @@ class Pod:
             "name": "hog",
             "image": "localhost/hog:1",
             "imagePullPolicy": "Never",
-            "args": self.arguments.split(),
+            "args": [*self.arguments.split(), f"name={self.name}"],
             "resources": {
                 "requests": requests,
                 "limits": limits | ({"cpu": "500m"} if self.guaranteed else {}),

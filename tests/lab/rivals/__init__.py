@@ -1,0 +1,1 @@
+"""The comparison with other ways to handle a shortage of memory."""

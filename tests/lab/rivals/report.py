@@ -1,0 +1,125 @@
+"""The tables."""
+
+from collections.abc import Callable, Sequence
+from statistics import median
+
+from harness import markdown
+
+from . import mechanisms, scenarios, witness
+from .measures import Outcome
+
+# The scenarios in which one pod's steady growth crosses a threshold.
+STEADY_LEAKS = ("B", "C")
+THRASHING = "D"
+
+
+def verdict(outcome: Outcome) -> str:
+    went = ", ".join(map(str, outcome.removed)) or "nobody went"
+    return f"{outcome.void or '; '.join(outcome.faults) or 'right'} ({went})"
+
+
+def page(outcomes: Sequence[Outcome]) -> str:
+    return f"{summary(outcomes)}\n\n{_every_run(outcomes)}\n"
+
+
+def summary(outcomes: Sequence[Outcome]) -> str:
+    return "\n\n".join([_totals(outcomes), _by_scenario(outcomes), _targets(outcomes)])
+
+
+def select(outcomes: Sequence[Outcome], mechanism: str, *names: str) -> list[Outcome]:
+    return [one for one in outcomes if one.run.mechanism.name == mechanism and one.run.name in names]
+
+
+def _figure(value: float | None, unit: str = "", digits: int = 0) -> str:
+    return "-" if value is None else f"{value:.{digits}f}{unit}"
+
+
+def _totals(outcomes: Sequence[Outcome]) -> str:
+    judged = [name for name in scenarios.ALL if not scenarios.draw(name, 0).report_only]
+    rows = []
+    for mechanism in mechanisms.ALL:
+        if runs := [one for one in select(outcomes, mechanism, *judged) if not one.void]:
+            inside = [one for one in runs if not one.run.scenario.has_outside_cause]
+            causes = sum(len(one.run.scenario.causes) for one in runs)
+            spared = sum(one.needless_evictions for one in runs)
+            rows.append(
+                [
+                    mechanism,
+                    f"{sum(not one.faults for one in runs)} of {len(runs)}",
+                    f"{sum(one.causes_removed for one in runs)} of {causes}",
+                    str(sum(one.bystanders_harmed for one in inside if one.run.scenario.causes)),
+                    str(spared),
+                    str(sum(one.kernel_kills for one in inside)),
+                ]
+            )
+    head = ["Runs right", "Causes removed", "Bystanders harmed", "Needless evictions", "Kernel OOM kills"]
+    return markdown.table(["Mechanism", *head], rows)
+
+
+def _by_scenario(outcomes: Sequence[Outcome]) -> str:
+    def cell(runs: list[Outcome]) -> str:
+        if void := next((one.void for one in runs if one.void), None):
+            return void
+        faults = dict.fromkeys(fault for one in runs for fault in one.faults)
+        right = f"{sum(not one.faults for one in runs)} of {len(runs)} right" if len(runs) > 1 else "right"
+        if faults:
+            return f"{right}: " * (len(runs) > 1) + f"**{', '.join(faults)}**"
+        return right if runs else "not run"
+
+    rows = [
+        [name, *(cell(select(outcomes, mechanism, name)) for mechanism in mechanisms.ALL)]
+        for name in scenarios.ALL
+        if any(one.run.name == name for one in outcomes)
+    ]
+    return markdown.table(["Scenario", *mechanisms.ALL], rows)
+
+
+def _targets(outcomes: Sequence[Outcome]) -> str:
+    def spread(runs: list[Outcome], figure: Callable[[Outcome], float | None], digits: int) -> str:
+        values = [value for value in map(figure, runs) if value is not None]
+        if not values:
+            return "-"
+        each = ", ".join(f"{value:.{digits}f}" for value in sorted(values))
+        return f"{median(values):.{digits}f} s" + f" (median of {each})" * (len(values) > 1)
+
+    ours, default = mechanisms.SWAPWARDEN.name, mechanisms.DEFAULT_KUBELET.name
+    kubelets = [
+        one for one in outcomes if one.run.mechanism.hand == "kubelet" and one.run.name in STEADY_LEAKS
+    ]
+    bursts = select(outcomes, ours, "burst", *scenarios.LADDER)
+    caught = [one.growth for one in bursts if one.growth and not one.faults]
+    lost = [one.growth for one in bursts if one.growth and one.faults]
+    rows = [
+        [
+            "From threshold to decision, in B and C",
+            spread(select(outcomes, ours, *STEADY_LEAKS), lambda one: one.latency_seconds, 2),
+            spread(kubelets, lambda one: one.latency_seconds, 1),
+        ],
+        [
+            f"Pods' stall in D, over {witness.THRASHING_SPAN} s of thrashing",
+            spread(select(outcomes, ours, THRASHING), lambda one: one.thrashing_stall_seconds, 1),
+            spread(select(outcomes, default, THRASHING), lambda one: one.thrashing_stall_seconds, 1),
+        ],
+        ["Fastest burst caught", _figure(max(caught, default=None), " MiB/s"), "-"],
+        ["Slowest burst lost", _figure(min(lost, default=None), " MiB/s"), "-"],
+    ]
+    return markdown.table(["Figure", ours, "kubelet"], rows)
+
+
+def _every_run(outcomes: Sequence[Outcome]) -> str:
+    columns: dict[str, Callable[[Outcome], str]] = {
+        "Scenario": lambda one: one.run.name,
+        "Mechanism": lambda one: one.run.mechanism.name,
+        "Seed": lambda one: str(one.run.seed),
+        "Causes removed": lambda one: f"{one.causes_removed} of {len(one.run.scenario.causes)}",
+        "Bystanders harmed": lambda one: str(one.bystanders_harmed),
+        "OOM kills": lambda one: str(one.kernel_kills),
+        "Needless": lambda one: str(one.needless_evictions),
+        "Full stall": lambda one: _figure(one.full_stall_seconds, " s", 1),
+        "NotReady": lambda one: _figure(one.not_ready_seconds, " s"),
+        "Shortage to freed": lambda one: _figure(one.relief_seconds, " s", 1),
+        "In use when it acted": lambda one: _figure(one.share_in_use and 100 * one.share_in_use, "%"),
+        "Agent RSS": lambda one: _figure(one.agent_mib, " MiB"),
+        "Outcome": verdict,
+    }
+    return markdown.table(list(columns), [[cell(one) for cell in columns.values()] for one in outcomes])

@@ -1,0 +1,71 @@
+"""The command line: performs the runs that have no saved result, and reports on all of them."""
+
+import argparse
+
+from harness.paths import BINARY
+from harness.processes import LabError, say
+from harness.suite import prepare
+
+from . import chart, mechanisms, report, scenarios
+from .measures import measure
+from .run import RESULTS, Run
+
+
+def main() -> int:
+    arguments = _parse()
+    runs = _plan(arguments.names or [*scenarios.ALL, *scenarios.LADDER], arguments.under, arguments.seeds)
+    pending = [] if arguments.report else [run for run in runs if arguments.again or not run.saved()]
+    guest = prepare()
+    for number, run in enumerate(pending, 1):
+        say(f"{number} of {len(pending)}: {run}")
+        try:
+            run.perform(guest)
+            say(report.verdict(measure(run)))
+        except (LabError, OSError) as error:
+            say(f"the run failed: {error}")
+
+    outcomes = [measure(run) for run in runs if run.saved()]
+    if outcomes:
+        (RESULTS / "results.md").write_text(report.page(outcomes))
+        chart.draw(outcomes, RESULTS / "results.svg")
+        print(report.summary(outcomes))
+        say(f"every run's figures, the chart and the logs are in {RESULTS}")
+    wrong = [one.run for one in outcomes if one.run.mechanism.is_swapwarden and one.counts_as_wrong]
+    missing = [run for run in runs if not run.saved()] + [one.run for one in outcomes if one.void]
+    for run in wrong:
+        say(f"WRONG: {run}")
+    if missing:
+        say(f"{len(missing)} of {len(runs)} runs have no valid result, such as {missing[0]}")
+    return 1 if wrong else 2 if missing else 0
+
+
+def _parse() -> argparse.Namespace:
+    listing = "\n".join(f"  {name:14}{draw.__doc__}" for name, draw in scenarios.ALL.items())
+    parser = argparse.ArgumentParser(
+        description="Measures swapwarden beside its rivals, on a real node in QEMU. Saved runs are kept.",
+        epilog=f"scenarios:\n{listing}\n  {', '.join(scenarios.LADDER)}: the burst at so many MiB/s\n\n"
+        "Exit status: 1 if swapwarden is wrong in a run; 2 if a run has no valid result.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("names", nargs="*", metavar="SCENARIO", help="default: all")
+    parser.add_argument("--under", nargs="+", choices=mechanisms.ALL, default=list(mechanisms.ALL))
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3], help="rivals run the first only")
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--again", action="store_true", help="replace saved runs")
+    group.add_argument("--report", action="store_true", help="run nothing: report on the saved runs")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - {*scenarios.ALL, *scenarios.LADDER}:
+        parser.error(f"no such scenario: {', '.join(sorted(unknown))}")
+    if mechanisms.SWAPWARDEN.name in arguments.under and not BINARY.is_file():
+        parser.error(f"{BINARY} is missing: run make build, or set SWAPWARDEN_BINARY")
+    return arguments
+
+
+def _plan(names: list[str], under: list[str], seeds: list[int]) -> list[Run]:
+    return [
+        Run(name, mechanism, seed)
+        for name in names
+        for mechanism in map(mechanisms.ALL.__getitem__, under)
+        if mechanism.is_swapwarden or name not in scenarios.LADDER
+        for seed in (seeds if mechanism.is_swapwarden and name not in scenarios.LADDER else seeds[:1])
+    ]
