@@ -3,7 +3,7 @@ CARGO_FLAGS := --release --locked
 LINTERS := target/linters
 LAB_POLICIES := --manifest-path tests/lab/policies/Cargo.toml
 
-.PHONY: demo build test lab lint targets
+.PHONY: demo build test lab rivals bench lint targets
 
 demo: build
 	target/release/swapwarden compare --example thrashing
@@ -14,21 +14,30 @@ build: targets
 test: targets
 	tests/tools.sh > /dev/null
 	cargo test $(CARGO_FLAGS) --workspace
+	$(MAKE) test-web
 
 # Boots a real node in QEMU. Needs root on x86-64 Debian. LAB_ARGS can name a subset.
 lab: build
 	tests/lab/run $(LAB_ARGS)
+
+# The same node under swapwarden and four rivals: about 3 hours, and it resumes. RIVALS_ARGS can name a subset.
+rivals: build
+	tests/lab/run-rivals $(RIVALS_ARGS)
+
+# About 10 minutes, on an idle machine. The made-up nodes go in RAM, where a real node's cgroup files are.
+bench: targets
+	TMPDIR=/dev/shm cargo bench --profile release --locked --workspace --bench steps --bench targets
+	$(MAKE) bench-web
 
 lint: targets $(LINTERS)/bin/shellcheck
 	cargo fmt --all --check
 	cargo fmt --all --check $(LAB_POLICIES)
 	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- --deny warnings
 	cargo clippy $(CARGO_FLAGS) $(LAB_POLICIES) --target-dir target/lab-policies -- --deny warnings
-	cargo build $(CARGO_FLAGS) --package swapwarden-core --target wasm32-unknown-unknown
 	git grep -lE '^#!/(usr/bin/env |bin/)(ba)?sh' | xargs $(LINTERS)/bin/shellcheck --external-sources
 	$(LINTERS)/bin/ruff check --no-cache tests/lab
 	$(LINTERS)/bin/ruff format --no-cache --check tests/lab
-	$(LINTERS)/bin/mypy --strict --cache-dir target/mypy tests/lab tests/lab/run
+	$(LINTERS)/bin/mypy --strict --cache-dir target/mypy --scripts-are-modules tests/lab tests/lab/run tests/lab/run-rivals
 
 include host-web/web.mk deploy/deploy.mk
 

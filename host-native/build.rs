@@ -1,4 +1,4 @@
-//! Builds the built-in policies as components, and gathers the project that `policy new` writes.
+//! Builds the built-in policies and the playground, and gathers the project that `policy new` writes.
 //! No `.wasm` file is committed, and `cargo install` has to work with no other step.
 
 use std::env;
@@ -10,43 +10,90 @@ use anyhow::{Context, Result, ensure};
 
 const POLICIES: [&str; 5] = ["kubelet", "accessible-swap", "memory-first", "swap-signal", "weighted"];
 const TARGET: &str = "wasm32-wasip2";
+const WEB_TARGET: &str = "wasm32-unknown-unknown";
+const INPUTS: [&str; 11] = [
+    "Cargo.toml",
+    "examples",
+    "host-core/Cargo.toml",
+    "host-core/build.rs",
+    "host-core/src",
+    "host-native/src/sandbox/screening.rs",
+    "host-web",
+    "policy/sdk/Cargo.toml",
+    "policy/sdk/src",
+    "policy/template",
+    "wit",
+];
 
 fn main() -> Result<()> {
     let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("the package has no workspace")?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    for input in ["wit", "policy/sdk/src", "policy/sdk/Cargo.toml", "policy/template", "Cargo.toml"] {
+    for input in INPUTS {
         println!("cargo::rerun-if-changed=../{input}");
     }
     for policy in POLICIES {
         println!("cargo::rerun-if-changed=../policy/{policy}/src");
     }
     fs::write(out.join("scaffold.rs"), format!("&{:?}", scaffold(workspace)?))?;
-    build_policies(workspace, &out)
+    require_targets()?;
+    build_policies(workspace, &out)?;
+    build_playground(workspace, &out)
+}
+
+fn cargo(folder: &Path, command: &str, target_dir: &Path) -> Result<Command> {
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo.current_dir(folder).args([command, "--locked", "--target-dir"]).arg(target_dir);
+    // These are meant for the native build.
+    for variable in [
+        "CARGO_BUILD_BUILD_DIR",
+        "CARGO_BUILD_TARGET",
+        "CARGO_ENCODED_RUSTFLAGS",
+        "RUSTC_WORKSPACE_WRAPPER",
+        "RUSTFLAGS",
+    ] {
+        cargo.env_remove(variable);
+    }
+    Ok(cargo)
 }
 
 fn build_policies(workspace: &Path, out: &Path) -> Result<()> {
-    require_target()?;
     let target_dir = shared_folder(out)?.join("components");
-    let mut cargo = Command::new(env::var("CARGO")?);
-    cargo.current_dir(workspace).args(["build", "--locked", "--profile", "component", "--target", TARGET]);
-    cargo
-        .arg("--target-dir")
-        .arg(&target_dir)
-        .args(POLICIES.map(|policy| format!("--package=policy-{policy}")));
-    // These are meant for the native build.
-    for variable in
-        ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_BUILD_DIR"]
-    {
-        cargo.env_remove(variable);
-    }
+    let mut cargo = cargo(workspace, "build", &target_dir)?;
+    cargo.args(["--profile", "component", "--target", TARGET]);
+    cargo.args(POLICIES.map(|policy| format!("--package=policy-{policy}")));
     ensure!(cargo.status()?.success(), "the built-in policies did not build");
 
     for policy in POLICIES {
-        let built =
-            target_dir.join(TARGET).join(format!("component/policy_{}.wasm", policy.replace('-', "_")));
+        let built = component(out, policy)?;
         fs::copy(&built, out.join(format!("{policy}.wasm"))).with_context(|| built.display().to_string())?;
     }
     Ok(())
+}
+
+fn component(out: &Path, policy: &str) -> Result<PathBuf> {
+    let name = policy.replace('-', "_");
+    Ok(shared_folder(out)?.join(format!("components/{TARGET}/component/policy_{name}.wasm")))
+}
+
+/// Writes `site.rs`, a list of each file's name and bytes.
+fn build_playground(workspace: &Path, out: &Path) -> Result<()> {
+    let target_dir = shared_folder(out)?.join("playground");
+    let mut cargo = cargo(&workspace.join("host-web"), "run", &target_dir)?;
+    cargo.args(["--package", "playground-bundler", "--"]).arg(&target_dir);
+    for policy in POLICIES {
+        cargo.arg(component(out, policy)?);
+    }
+    ensure!(cargo.status()?.success(), "the playground did not build");
+
+    let mut entries = Vec::new();
+    for part in fs::read_dir(target_dir.join("site"))? {
+        for file in fs::read_dir(part?.path())? {
+            let file = file?;
+            entries.push(format!("({:?}, include_bytes!({:?}))", file.file_name(), file.path()));
+        }
+    }
+    entries.sort();
+    Ok(fs::write(out.join("site.rs"), format!("&[{}]", entries.join(",\n")))?)
 }
 
 /// Such as `target/release`, so that clippy, tests and the builds for other processors share the work.
@@ -56,11 +103,15 @@ fn shared_folder(out: &Path) -> Result<PathBuf> {
     Ok(profile.iter().filter(|part| **part != *platform).collect())
 }
 
-fn require_target() -> Result<()> {
-    let output =
-        Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", TARGET]).output()?;
-    let installed = Path::new(String::from_utf8(output.stdout)?.trim()).is_dir();
-    ensure!(installed, "the Rust target {TARGET} is missing. Add it with: rustup target add {TARGET}");
+fn require_targets() -> Result<()> {
+    for target in [TARGET, WEB_TARGET] {
+        let mut rustc = Command::new(env::var("RUSTC")?);
+        let output = rustc.args(["--print", "target-libdir", "--target", target]).output()?;
+        ensure!(
+            Path::new(String::from_utf8(output.stdout)?.trim()).is_dir(),
+            "the Rust target {target} is missing. Add it with: rustup target add {TARGET} {WEB_TARGET}"
+        );
+    }
     Ok(())
 }
 

@@ -80,6 +80,13 @@ pub enum Mode {
     Enforce,
 }
 
+impl Mode {
+    /// Its name in a config.
+    pub fn as_str(self) -> &'static str {
+        if self == Mode::Enforce { "enforce" } else { "observe" }
+    }
+}
+
 /// A policy that runs beside the active one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

@@ -28,6 +28,24 @@ pub struct Decision {
     pub warnings: Vec<PodWarning>,
 }
 
+impl Decision {
+    /// Each pod's place. Pods that only their names tell apart share one, marked `=`.
+    pub fn places(&self) -> Vec<String> {
+        let mut places = Vec::new();
+        for group in self.pods.chunk_by(|_, next| next.tied) {
+            let place = format!("{}{}", if group.len() > 1 { "=" } else { "" }, places.len() + 1);
+            places.extend(std::iter::repeat_n(place, group.len()));
+        }
+        places
+    }
+
+    /// The index in `pods` of the victim or, with none, of the first pod that could be one.
+    pub fn first_in_line(&self) -> Option<usize> {
+        let victim = self.verdict.victim().map(Victim::key);
+        self.pods.iter().position(|pod| victim.as_ref().map_or(!pod.protected, |victim| *victim == pod.key()))
+    }
+}
+
 /// The policy's assessment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -124,6 +142,18 @@ pub enum Action {
     },
 }
 
+impl Action {
+    /// Its name in JSON.
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Action::None => "none",
+            Action::Wait => "wait",
+            Action::Hold { .. } => "hold",
+            Action::Evict { .. } => "evict",
+        }
+    }
+}
+
 /// Why nobody goes although the node is under pressure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -149,6 +179,17 @@ impl Hold {
             Hold::Protected => "protected",
             Hold::Refused => "refused",
             Hold::RateLimited => "rate-limited",
+        }
+    }
+}
+
+impl Cause {
+    /// Its name in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Cause::Pods => "pods",
+            Cause::System => "system",
+            Cause::Balloon => "balloon",
         }
     }
 }

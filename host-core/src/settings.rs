@@ -20,7 +20,16 @@ pub enum Given {
     /// In a YAML or JSON file.
     Data(Json),
     /// In `--set` flags. A list or a map takes them all; another kind takes the last.
-    Flags(Vec<String>),
+    Flags(Vec<Flag>),
+}
+
+/// The value in one `--set` flag.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Flag {
+    text: String,
+    /// As part of a list or a map: one entry, or several in YAML's brackets. It is read when the flag is
+    /// given, so that a host with no flags links no YAML parser.
+    part: Result<Json, String>,
 }
 
 /// Settings by name, not yet checked against a policy.
@@ -36,9 +45,15 @@ impl From<BTreeMap<String, Json>> for GivenSettings {
 impl GivenSettings {
     /// Adds one `--set` flag. It replaces what a file said.
     pub fn set(&mut self, name: &str, text: &str) {
+        let part = if text.starts_with(['[', '{']) {
+            syntax::single_document(text.as_bytes())
+        } else {
+            Ok(text.into())
+        };
+        let flag = Flag { text: text.into(), part };
         match self.0.get_mut(name) {
-            Some(Given::Flags(texts)) => texts.push(text.into()),
-            _ => drop(self.0.insert(name.into(), Given::Flags(vec![text.into()]))),
+            Some(Given::Flags(flags)) => flags.push(flag),
+            _ => drop(self.0.insert(name.into(), Given::Flags(vec![flag]))),
         }
     }
 
@@ -96,7 +111,8 @@ fn is_for_default(name: &str) -> bool {
     name.starts_with(DEFAULT_PREFIX) || SHARED.contains(&name)
 }
 
-fn parse(spec: &SettingSpec, given: &Given) -> Result<Value, String> {
+/// What was given, as a value of the setting's kind and within its range.
+pub fn parse(spec: &SettingSpec, given: &Given) -> Result<Value, String> {
     let within = |number: f64| match &spec.range {
         Some(range) if number < range.min || number > range.max => {
             Err(format!("{number} is not between {} and {}", range.min, range.max))
@@ -150,24 +166,18 @@ fn text_of(value: &Json) -> Result<String, String> {
 fn scalar(given: &Given) -> Result<String, String> {
     match given {
         Given::Data(value) => text_of(value),
-        Given::Flags(texts) => Ok(texts.last().cloned().unwrap_or_default()),
+        Given::Flags(flags) => Ok(flags.last().map(|flag| flag.text.clone()).unwrap_or_default()),
     }
 }
 
-/// The parts of a list or a map. A flag holds one entry, or several in YAML's brackets.
+/// The parts of a list or a map.
 fn parts(given: &Given) -> Result<Vec<Json>, String> {
     match given {
         Given::Data(Json::Null) => Ok(Vec::new()),
         Given::Data(value) => Ok(vec![value.clone()]),
-        Given::Flags(texts) => (texts.iter().filter(|text| !text.is_empty()))
-            .map(|text| {
-                if text.starts_with(['[', '{']) {
-                    syntax::single_document(text.as_bytes())
-                } else {
-                    Ok(text.as_str().into())
-                }
-            })
-            .collect(),
+        Given::Flags(flags) => {
+            flags.iter().filter(|flag| !flag.text.is_empty()).map(|flag| flag.part.clone()).collect()
+        }
     }
 }
 

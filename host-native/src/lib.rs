@@ -7,6 +7,7 @@ pub mod examples;
 pub mod files;
 pub mod kit;
 pub mod node;
+pub mod playground;
 pub mod policies;
 pub mod render;
 pub mod sandbox;

@@ -70,7 +70,12 @@ impl PolicyFile {
 
     /// Compiles it and asks it what it is.
     pub fn load(&self) -> Result<Policy> {
-        let component = Sandboxed::compile(&self.bytes).with_context(|| self.origin.clone())?;
+        self.load_with(Sandboxed::compile)
+    }
+
+    /// As [`load`](Self::load), with another way to compile.
+    pub fn load_with(&self, compile: fn(&[u8]) -> Result<Sandboxed>) -> Result<Policy> {
+        let component = compile(&self.bytes).with_context(|| self.origin.clone())?;
         Policy::describe(Arc::new(component)).map_err(|cause| anyhow!("{}: {cause}", self.origin))
     }
 }

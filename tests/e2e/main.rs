@@ -16,7 +16,6 @@ mod kubelet_rules;
 mod live_cluster;
 mod node_files;
 mod output;
-mod playground;
 mod properties;
 mod replay;
 mod support;

@@ -2,6 +2,7 @@
 
 use swapwarden::node::NodeRoot;
 use swapwarden_core::api::{CompressedSwap, Limit, Watermarks};
+use swapwarden_core::kube::{ContainerInfo, PodInfo};
 
 use crate::support::{MIB, write};
 
@@ -36,6 +37,36 @@ fn each_driver_and_runtime_is_found() {
             (Some(Limit::Unlimited), None)
         );
     }
+}
+
+/// A round guesses each container's cgroup from the last one's name, and lists the pod's only if that fails.
+#[test]
+fn a_sample_finds_listed_containers_under_any_runtime_and_stays_inside_each_pod() {
+    let root = tempfile::tempdir().unwrap();
+    write(&root, "proc/meminfo", "MemTotal: 4096 kB\nMemAvailable: 1024 kB\n");
+    write(&root, "sys/fs/cgroup/kubepods/outside/memory.current", "9");
+    let cases = [
+        ("a1", "cri-containerd-a1.scope", Some(1)),
+        ("b2", "cri-containerd-b2.scope", Some(2)),
+        ("c3", "crio-c3.scope", Some(3)),
+        ("d4", "d4", Some(4)),
+        ("e5", "e5", Some(5)),
+        ("../outside", "f6", None),
+        ("gone", "g7", None),
+    ];
+    let pods = cases.iter().enumerate().map(|(index, (id, cgroup, _))| {
+        let pod = format!("sys/fs/cgroup/kubepods/pod{index}");
+        write(&root, &format!("{pod}/memory.current"), "100");
+        write(&root, &format!("{pod}/{cgroup}/memory.current"), (index + 1).to_string());
+        // Reading a sandbox would fail.
+        write(&root, &format!("{pod}/sandbox/memory.current"), "malformed");
+        let container = ContainerInfo { name: "app".into(), id: Some((*id).into()), ..Default::default() };
+        let name = index.to_string();
+        PodInfo { uid: name.clone(), name, containers: vec![container], ..Default::default() }
+    });
+    let sample = NodeRoot::new(root.path()).sample(Default::default(), None, pods.collect()).unwrap();
+    let found = sample.pods.iter().map(|pod| pod.containers.get("app").and_then(|one| one.memory));
+    assert_eq!(found.collect::<Vec<_>>(), cases.map(|(.., bytes)| bytes));
 }
 
 #[test]

@@ -156,27 +156,36 @@ impl Inputs {
         Ok(Assembled { sample, notes })
     }
 
+    /// The nodes that the files may be about. With several, one has to be chosen.
+    pub fn candidates(&self) -> BTreeSet<&str> {
+        let (measured, objects) = (self.measured_nodes(), self.nodes.names());
+        // One summary picks its node out of a list of Nodes.
+        if !measured.is_empty() && measured.is_subset(&objects) {
+            measured
+        } else if measured.is_empty() && objects.is_empty() {
+            self.nodes_of_pods()
+        } else {
+            &measured | &objects
+        }
+    }
+
+    fn measured_nodes(&self) -> BTreeSet<&str> {
+        &self.summaries.names() | &self.captures.names()
+    }
+
+    fn nodes_of_pods(&self) -> BTreeSet<&str> {
+        self.pods.0.values().filter_map(|(_, pod)| pod.node_name.as_deref()).collect()
+    }
+
     fn node_name(&self, chosen: Option<&str>) -> Result<Option<String>, String> {
-        let measured: BTreeSet<&str> = &self.summaries.names() | &self.captures.names();
-        let objects = self.nodes.names();
-        let of_pods: BTreeSet<&str> =
-            self.pods.0.values().filter_map(|(_, pod)| pod.node_name.as_deref()).collect();
-        let described = &measured | &objects;
         if let Some(chosen) = chosen {
-            let known = &described | &of_pods;
+            let known = &(&self.measured_nodes() | &self.nodes.names()) | &self.nodes_of_pods();
             if !known.is_empty() && !known.contains(chosen) {
                 return Err(format!("node {chosen} is not in the input, which has {}", first_few(known)));
             }
             return Ok(Some(chosen.into()));
         }
-        // One summary picks its node out of a list of Nodes.
-        let candidates = if !measured.is_empty() && measured.is_subset(&objects) {
-            measured
-        } else if described.is_empty() {
-            of_pods
-        } else {
-            described
-        };
+        let candidates = self.candidates();
         if candidates.len() > 1 {
             return Err(format!(
                 "the input has several nodes ({}): choose one with --node",

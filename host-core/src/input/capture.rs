@@ -18,7 +18,8 @@ struct Capture {
     sample: Sample,
 }
 
-pub(super) fn is_ours(value: &Value) -> bool {
+/// Whether a document is one of swapwarden's own, of any kind and version.
+pub fn is_ours(value: &Value) -> bool {
     value["apiVersion"].as_str().is_some_and(|version| version.starts_with(OUR_PREFIX))
 }
 

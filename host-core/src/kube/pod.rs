@@ -238,6 +238,22 @@ impl PodInfo {
         self.is_static || self.mirror_of.is_some() || self.priority >= CRITICAL_PRIORITY
     }
 
+    /// The class that it would have if its CPU were set as its memory is.
+    pub fn class_by_memory(&self) -> Qos {
+        let pairs: Vec<(Option<u64>, Option<u64>)> = if self.has_pod_level_resources {
+            vec![(self.pod_level_request, self.pod_level_limit)]
+        } else {
+            self.containers.iter().map(|container| (container.request, container.limit)).collect()
+        };
+        if pairs.iter().all(|(request, limit)| request.max(limit).unwrap_or(0) == 0) {
+            Qos::BestEffort
+        } else if pairs.iter().all(|(request, limit)| *limit > Some(0) && request == limit) {
+            Qos::Guaranteed
+        } else {
+            Qos::Burstable
+        }
+    }
+
     /// Its memory request as the kubelet counts it.
     pub fn request(&self) -> u64 {
         let (mut lasting, mut init_peak) = (0_u64, 0_u64);

@@ -40,8 +40,9 @@ fn short(number: f64) -> f64 {
     (number * 1000.0).round() / 1000.0 + 0.0
 }
 
+/// A term's value with its unit.
 #[expect(clippy::cast_possible_truncation, reason = "a float cast saturates")]
-fn figure(figure: &Figure) -> String {
+pub fn figure(figure: &Figure) -> String {
     match figure {
         Figure::Unknown => "unknown".into(),
         Figure::Flag(flag) => if *flag { "yes" } else { "no" }.into(),

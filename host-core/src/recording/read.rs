@@ -16,6 +16,7 @@ use crate::sample::PodSample;
 use crate::text::excerpt;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const LONGEST_HEADER: usize = 1 << 20;
 
 /// A recording, unpacked.
 pub struct Recording {
@@ -24,6 +25,14 @@ pub struct Recording {
 }
 
 impl Recording {
+    /// Whether a file begins as a recording does, for a host that takes other files too.
+    pub fn is_likely(bytes: &[u8]) -> bool {
+        let start = decode(&bytes[..bytes.len().min(LONGEST_HEADER)]);
+        let first =
+            start.trim_start().lines().next().and_then(|line| serde_json::from_str::<Value>(line).ok());
+        bytes.starts_with(&GZIP_MAGIC) || first.is_some_and(|header| header["kind"] == KIND)
+    }
+
     /// Opens a recording, compressed or not. One that was cut off ends at its last whole round.
     pub fn open(bytes: &[u8]) -> Result<Recording, String> {
         let (mut text, mut cut_off) = if bytes.starts_with(&GZIP_MAGIC) {

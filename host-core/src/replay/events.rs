@@ -1,5 +1,6 @@
 //! What really happened between two rounds.
 
+use std::fmt;
 use std::mem::discriminant;
 
 use serde::Serialize;
@@ -23,6 +24,18 @@ pub enum Event {
     Started { pod: String },
     /// A pod's last process went, for any reason.
     Stopped { pod: String },
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Event::KernelOomKill => write!(formatter, "kernel OOM kill"),
+            Event::Evicted { pod } => write!(formatter, "{pod} evicted"),
+            Event::Refused { pod, reason } => write!(formatter, "{pod} stays: {reason}"),
+            Event::Started { pod } => write!(formatter, "{pod} started"),
+            Event::Stopped { pod } => write!(formatter, "{pod} stopped"),
+        }
+    }
 }
 
 pub fn between(before: &Round, now: &Round) -> Vec<Event> {

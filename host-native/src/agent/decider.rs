@@ -1,9 +1,8 @@
 //! The loop: read the node, decide, act. It never waits on the network.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use swapwarden_core::api::Level;
 use swapwarden_core::config::{Config, Mode};
 use swapwarden_core::decision::{Decision, Method, Victim};
@@ -101,7 +100,7 @@ fn adopt(shared: &Shared, setup: Setup, before: Option<Active>) -> Active {
         tracing::info!(
             policy = policy.description.name,
             digest = policy.component.digest(),
-            mode = report::mode_name(config.mode),
+            mode = config.mode.as_str(),
             shadow,
             "policy loaded"
         );
@@ -167,15 +166,7 @@ impl Decider<'_> {
             let pods: Vec<PodInfo> = cluster.pods.iter().flat_map(|pods| pods.values().cloned()).collect();
             (cluster.node.clone().unwrap_or_default(), cluster.kubelet.clone(), pods)
         };
-        let listed: HashSet<&str> = pods
-            .iter()
-            .flat_map(|pod| &pod.containers)
-            .filter_map(|container| container.id.as_deref())
-            .collect();
-        let mut readings = self.shared.options.root.read_containers(|id| listed.contains(id))?;
-        readings.machine.total.context("there is no proc/meminfo below --root")?;
-        readings.clock = clock;
-        Ok(Sample::join(node, kubelet, pods, Some(readings), None))
+        Ok(Sample { clock, ..self.shared.options.root.sample(node, kubelet, pods)? })
     }
 
     /// The decision, and whether it is the fallback's.

@@ -4,7 +4,7 @@
 use std::fmt;
 use std::sync::atomic::AtomicU64;
 
-use prometheus_client::encoding::text::encode;
+use prometheus_client::encoding::prometheus_text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -14,7 +14,6 @@ use swapwarden_core::api::{Level, Limit};
 use swapwarden_core::decision::Hold;
 
 use super::checkup::Checkup;
-use super::report::mode_name;
 use super::shared::Round;
 
 type Labels = Vec<(&'static str, String)>;
@@ -102,7 +101,7 @@ impl Metrics {
         self.recordings.get_or_create(&labels([("result", result)])).inc();
     }
 
-    /// Everything, in the OpenMetrics text format.
+    /// Everything, in Prometheus's text format.
     pub fn render(&self, latest: Option<&Round>, checkup: &Checkup) -> Result<String, fmt::Error> {
         let mut registry = Registry::with_prefix("swapwarden");
         for (name, help, family) in [
@@ -205,6 +204,11 @@ fn register_gauges(registry: &mut Registry, Round { mode, sample, decision, .. }
         ("threshold_bytes", "The headroom below which that signal fires", bytes(pressure.threshold_bytes)),
         ("node_swap_used_bytes", "Swap in use on the node", bytes(sample.machine.root.swap)),
         ("node_swap_capacity_bytes", "Swap on the node", bytes(sample.machine.swap_total)),
+        (
+            "kubelet_config_known",
+            "0 while the kubelet's swap behaviour is unknown",
+            Some(f64::from(sample.kubelet.is_some())),
+        ),
         ("swap_limits_pending", "Containers whose swap limit is still being lowered", Some(pending as f64)),
     ] {
         gauge(registry, name, help, [(Labels::new(), value)]);
@@ -213,7 +217,7 @@ fn register_gauges(registry: &mut Registry, Round { mode, sample, decision, .. }
         ("policy", &decision.policy),
         ("version", &decision.policy_version),
         ("digest", &decision.policy_digest),
-        ("mode", mode_name(*mode)),
+        ("mode", mode.as_str()),
     ]);
     gauge(registry, "policy_info", "The policy that decided the last round", [(policy, Some(1.0))]);
 

@@ -15,27 +15,6 @@ use super::shared::{Shared, now};
 /// How soon the same Event may be sent again.
 const REPEAT_SECONDS: f64 = 300.0;
 
-pub fn mode_name(mode: Mode) -> &'static str {
-    if mode == Mode::Enforce { "enforce" } else { "observe" }
-}
-
-fn action_name(action: &Action) -> &'static str {
-    match action {
-        Action::None => "none",
-        Action::Wait => "wait",
-        Action::Hold { .. } => "hold",
-        Action::Evict { .. } => "evict",
-    }
-}
-
-fn cause_name(cause: Cause) -> &'static str {
-    match cause {
-        Cause::Pods => "pods",
-        Cause::System => "system",
-        Cause::Balloon => "balloon",
-    }
-}
-
 fn find<'a>(decision: &'a Decision, namespace: &str, name: &str) -> Option<&'a PodDecision> {
     decision.pods.iter().find(|pod| pod.namespace == namespace && pod.name == name)
 }
@@ -254,16 +233,16 @@ fn log(mode: Mode, decision: &Decision) {
     let passed_over =
         verdict.passed_over.iter().map(|pod| format!("{}/{}: {}", pod.namespace, pod.name, pod.reason));
     tracing::info!(
-        mode = mode_name(mode),
+        mode = mode.as_str(),
         policy = decision.policy,
         digest = decision.policy_digest,
         pressure = pressure.level.as_str(),
         signal = pressure.signal,
-        cause = pressure.cause.map(cause_name),
+        cause = pressure.cause.map(Cause::as_str),
         available_bytes = pressure.available_bytes,
         threshold_bytes = pressure.threshold_bytes,
         reason = pressure.reason,
-        action = action_name(&verdict.action),
+        action = verdict.action.as_str(),
         hold = if let Action::Hold { hold } = verdict.action { Some(hold.as_str()) } else { None },
         verdict = verdict.reason,
         victim = verdict.victim().map(Victim::key),

@@ -11,9 +11,9 @@ use swapwarden_core::policy::Policy;
 use swapwarden_core::settings::{DEFAULT_PREFIX, GivenSettings};
 
 use crate::files::read_config;
-use crate::node::NodeRoot;
+use crate::node::{NodeRoot, cgroups};
 use crate::policies::PolicyFile;
-use crate::sandbox;
+use crate::sandbox::{self, Sandboxed};
 
 /// What the decider works with until the next reload.
 pub struct Setup {
@@ -44,7 +44,7 @@ pub fn read(path: Option<&Path>) -> Result<Config> {
 
 pub fn require_cgroup_v2(config: &Config, root: &NodeRoot) -> Result<()> {
     if config.mode == Mode::Enforce {
-        let version = root.read_containers(|_| false)?.machine.cgroup_version;
+        let version = cgroups::version(root);
         ensure!(
             version != Some(1),
             "mode enforce needs cgroup v2, and this node has cgroup v1: boot it with systemd.unified_cgroup_hierarchy=1, or use mode observe"
@@ -126,7 +126,7 @@ impl PolicyShelf {
         let digest = sandbox::digest(&file.bytes);
         let policy = match self.loaded.iter().position(|policy| policy.component.digest() == digest) {
             Some(index) => self.loaded.remove(index),
-            None => file.load()?,
+            None => file.load_with(Sandboxed::compile_apart)?,
         };
         self.loaded.push(policy.clone());
         if self.loaded.len() > Self::CAPACITY {

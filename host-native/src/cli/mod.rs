@@ -6,6 +6,7 @@ mod decide;
 mod doctor;
 mod out_file;
 pub mod output;
+mod playground;
 mod policy;
 mod recordings;
 mod replay;
@@ -20,6 +21,8 @@ use std::{env, io};
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use swapwarden_core::text::printable;
+
+use crate::sandbox;
 
 /// Swap-aware eviction and swap limits for Kubernetes nodes.
 #[derive(Parser)]
@@ -39,6 +42,8 @@ enum Command {
     Limits(decide::OnePolicy),
     /// Show several policies side by side
     Compare(decide::SeveralPolicies),
+    /// Try policies on a node in your browser, and ask what if
+    Playground(playground::Arguments),
     /// Is the node set up well for swap?
     Doctor(doctor::Arguments),
     /// Save a node as one file that decides as its source does
@@ -58,6 +63,8 @@ enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+    #[command(name = sandbox::COMPILE_COMMAND, hide = true)]
+    CompilePolicy,
 }
 
 /// Runs the command in the process's arguments.
@@ -98,12 +105,14 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Rank(arguments) => decide::rank(&arguments),
         Command::Limits(arguments) => decide::limits(&arguments),
         Command::Compare(arguments) => decide::compare(&arguments),
+        Command::Playground(arguments) => playground::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Recordings(command) => recordings::run(&command),
         Command::Replay(arguments) => replay::run(&arguments),
         Command::Capture(arguments) => capture::run(&arguments),
         Command::Agent(arguments) => agent::run(arguments),
         Command::Policy(command) => policy::run(&command),
+        Command::CompilePolicy => sandbox::serve_compiler().map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "swapwarden", &mut script);

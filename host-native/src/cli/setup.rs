@@ -25,22 +25,35 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// An engine for each named policy or, with none, for the config's or the default one.
-    pub fn engines(&self, names: &[String], node_labels: &BTreeMap<String, String>) -> Result<Vec<Engine>> {
+    fn config(&self, node_labels: &BTreeMap<String, String>) -> Result<Option<Config>> {
         let config = self.config.as_deref().map(|path| {
             read_config(path)?.for_node(node_labels).map_err(|cause| anyhow!("{}: {cause}", path.display()))
         });
-        let config: Option<Config> = config.transpose()?;
-        let mut files = names
-            .iter()
-            .map(|name| PolicyFile::find(name, Path::new("")))
-            .collect::<Result<Vec<PolicyFile>>>()?;
-        if files.is_empty() {
-            let base = self.config.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
-            let file =
-                PolicyFile::find(config.as_ref().map_or(DEFAULT_POLICY, |config| &config.policy), base)?;
-            files.push(file.pinned(config.as_ref().and_then(|config| config.policy_sha256.as_deref()))?);
+        config.transpose()
+    }
+
+    /// The file of each named policy or, with none, of the config's or the default one.
+    pub fn policy_files(
+        &self,
+        names: &[String],
+        node_labels: &BTreeMap<String, String>,
+    ) -> Result<Vec<PolicyFile>> {
+        self.files(names, self.config(node_labels)?.as_ref())
+    }
+
+    fn files(&self, names: &[String], config: Option<&Config>) -> Result<Vec<PolicyFile>> {
+        if !names.is_empty() {
+            return names.iter().map(|name| PolicyFile::find(name, Path::new(""))).collect();
         }
+        let base = self.config.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let file = PolicyFile::find(config.map_or(DEFAULT_POLICY, |config| &config.policy), base)?;
+        Ok(vec![file.pinned(config.and_then(|config| config.policy_sha256.as_deref()))?])
+    }
+
+    /// An engine for each of those policies.
+    pub fn engines(&self, names: &[String], node_labels: &BTreeMap<String, String>) -> Result<Vec<Engine>> {
+        let config = self.config(node_labels)?;
+        let mut files = self.files(names, config.as_ref())?;
         files.push(PolicyFile::default_policy()?);
         let mut policies = load_all(&files)?;
         let default = policies.pop().context("the default policy was loaded last")?;

@@ -55,15 +55,20 @@ enum Part<'a> {
 impl Source {
     /// Reads the node, and prints what had to be assumed.
     pub fn load(&self) -> Result<Sample> {
+        Ok(self.read(Need::Decision)?.0)
+    }
+
+    /// As [`load`](Self::load), with what it printed.
+    pub fn load_with_notes(&self) -> Result<(Sample, Vec<String>)> {
         self.read(Need::Decision)
     }
 
     /// As [`load`](Self::load), but missing pods or figures are no error.
     pub fn load_for_checks(&self) -> Result<Sample> {
-        self.read(Need::Checks)
+        Ok(self.read(Need::Checks)?.0)
     }
 
-    fn read(&self, need: Need) -> Result<Sample> {
+    fn read(&self, need: Need) -> Result<(Sample, Vec<String>)> {
         let (sample, notes) = match (&self.node, self.inputs.is_empty() && self.example.is_none()) {
             (Some(name), true) => self.live(name, need)?,
             (None, true) => {
@@ -74,7 +79,7 @@ impl Source {
             (_, false) => self.offline(need)?,
         };
         notes.iter().for_each(|text| note(text));
-        Ok(sample)
+        Ok((sample, notes))
     }
 
     fn live(&self, name: &str, need: Need) -> Result<(Sample, Vec<String>)> {

@@ -1,24 +1,20 @@
 //! The cgroup v2 tree, as the systemd and cgroupfs drivers lay it out for containerd and CRI-O.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use swapwarden_core::api::Limit;
 use swapwarden_core::readings::{Counters, PodReadings, Readings};
 
 use super::NodeRoot;
+use super::cgroup::Cgroup;
 use super::kernel_file::KernelFile;
 
 /// Where the tree is, below a node's root.
 pub const MOUNT: &str = "sys/fs/cgroup";
 
-/// A cgroup's children. A cgroup that has just gone has none.
 fn children(parent: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
-    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
-    let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-    folders.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())))
+    Cgroup::open(parent.into()).map(Cgroup::children).unwrap_or_default().into_iter()
 }
 
 /// The kubepods cgroup: at the top, or one level down where the kubelet has a `cgroupRoot`.
@@ -65,21 +61,69 @@ pub fn pods(kubepods: &Path) -> Vec<(String, PathBuf)> {
 
 /// The runtime ID and cgroup of each container in a pod's cgroup, the sandbox among them.
 pub fn containers(pod: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
-    children(pod).filter(|(name, _)| !name.starts_with("crio-conmon-")).map(|(name, path)| {
-        let unit = name.trim_end_matches(".scope");
-        let id =
-            ["cri-containerd-", "crio-", "docker-"].iter().find_map(|runtime| unit.strip_prefix(runtime));
-        (id.unwrap_or(unit).to_owned(), path)
-    })
+    children(pod).filter_map(|(name, path)| Some((container_id(&name)?.to_owned(), path)))
 }
 
-pub(super) fn read(root: &NodeRoot, readings: &mut Readings, wanted: impl Fn(&str) -> bool) -> Result<()> {
+fn container_id(name: &str) -> Option<&str> {
+    let unit = Some(name.trim_end_matches(".scope")).filter(|unit| !unit.starts_with("crio-conmon-"))?;
+    let id = ["cri-containerd-", "crio-", "docker-"].iter().find_map(|runtime| unit.strip_prefix(runtime));
+    Some(id.unwrap_or(unit))
+}
+
+/// By a pod's UID, the runtime IDs of its containers.
+pub(super) type ContainerIds<'a> = HashMap<&'a str, Vec<&'a str>>;
+
+/// Reads pods' containers. Listing a pod's cgroup costs half as much as reading all its figures, so it
+/// first tries the names that the last pod's containers had around their IDs.
+#[derive(Default)]
+struct ContainerReader {
+    affixes: (String, String),
+}
+
+impl ContainerReader {
+    fn read(&mut self, pod: Cgroup, wanted: Option<&[&str]>) -> Result<BTreeMap<String, Counters>> {
+        let (prefix, suffix) = &self.affixes;
+        let mut found = BTreeMap::new();
+        for id in wanted.into_iter().flatten().filter(|id| is_runtime_id(id)) {
+            if let Some(cgroup) = pod.child(&format!("{prefix}{id}{suffix}"))? {
+                found.insert((*id).to_owned(), cgroup.counters()?);
+            }
+        }
+        if wanted.is_some_and(|ids| ids.len() == found.len()) {
+            return Ok(found);
+        }
+        for (name, path) in pod.children() {
+            let is_missing =
+                |id: &&str| wanted.is_none_or(|ids| ids.contains(id)) && !found.contains_key(*id);
+            if let Some(id) = container_id(&name).filter(is_missing) {
+                self.affixes = name.split_once(id).map(|(a, b)| (a.into(), b.into())).unwrap_or_default();
+                found.insert(id.into(), Cgroup::open(path)?.counters()?);
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// An ID comes from the API, and must not lead out of the pod's cgroup.
+fn is_runtime_id(id: &str) -> bool {
+    (1..=128).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
+/// 1 or 2.
+pub fn version(root: &NodeRoot) -> Option<u32> {
+    let mount = root.path(MOUNT);
+    if mount.join("cgroup.controllers").exists() {
+        Some(2)
+    } else {
+        mount.join("memory").is_dir().then_some(1)
+    }
+}
+
+pub(super) fn read(root: &NodeRoot, readings: &mut Readings, wanted: Option<&ContainerIds>) -> Result<()> {
     let mount = root.path(MOUNT);
     let machine = &mut readings.machine;
-    if mount.join("cgroup.controllers").exists() {
-        machine.cgroup_version = Some(2);
-    } else if mount.join("memory").is_dir() {
-        machine.cgroup_version = Some(1);
+    machine.cgroup_version = version(root);
+    if machine.cgroup_version == Some(1) {
         return Ok(());
     }
     // The kubelet's own figure for the node, which leaves kernel memory out.
@@ -88,23 +132,22 @@ pub(super) fn read(root: &NodeRoot, readings: &mut Readings, wanted: impl Fn(&st
     if let Some(usage) = anon.zip(file).and_then(|(anon, file)| anon.checked_add(file)) {
         machine.root.working_set = Some(usage.saturating_sub(inactive_file.unwrap_or(0)));
     }
-    machine.system = with_stall(&mount.join("system.slice"))?;
+    let with_stall = |path: PathBuf| Cgroup::open(path)?.counters_with_stall();
+    machine.system = with_stall(mount.join("system.slice"))?;
     let Some(kubepods) = kubepods(root) else { return Ok(()) };
-    machine.all_pods = with_stall(&kubepods)?;
+    machine.all_pods = with_stall(kubepods.clone())?;
     for (class, slot) in
         [("burstable", &mut machine.burstable_pods), ("besteffort", &mut machine.best_effort_pods)]
     {
-        *slot = qos_group(&kubepods, class).map(|path| with_stall(&path)).transpose()?.unwrap_or_default();
+        *slot = qos_group(&kubepods, class).map(with_stall).transpose()?.unwrap_or_default();
     }
 
+    let mut reader = ContainerReader::default();
     for (uid, path) in pods(&kubepods) {
-        let mut pod = PodReadings { counters: with_stall(&path)?, ..PodReadings::default() };
-        let [populated] = KernelFile::read(path.join("cgroup.events"))?.keyed(["populated"])?;
-        pod.counters.populated = populated.map(|flag| flag > 0);
-        for (id, path) in containers(&path).filter(|(id, _)| wanted(id)) {
-            pod.containers.insert(id, counters(&path)?);
-        }
-        readings.pods.insert(uid, pod);
+        let cgroup = Cgroup::open(path)?;
+        let counters = Counters { populated: cgroup.is_populated()?, ..cgroup.counters_with_stall()? };
+        let ids = wanted.map(|wanted| wanted.get(uid.as_str()).map_or(&[][..], Vec::as_slice));
+        readings.pods.insert(uid, PodReadings { counters, containers: reader.read(cgroup, ids)? });
     }
     let below = readings.pods.values().flat_map(|pod| pod.containers.values().chain([&pod.counters]));
     let limits_swap = below
@@ -112,64 +155,4 @@ pub(super) fn read(root: &NodeRoot, readings: &mut Readings, wanted: impl Fn(&st
         .any(|counters| counters.swap_limit.is_some() || counters.swap.is_some());
     machine.swap_accounting = (limits_swap || machine.all_pods.memory.is_some()).then_some(limits_swap);
     Ok(())
-}
-
-fn with_stall(cgroup: &Path) -> Result<Counters> {
-    Ok(Counters {
-        memory_pressure: KernelFile::read(cgroup.join("memory.pressure"))?.pressure()?,
-        io_pressure: KernelFile::read(cgroup.join("io.pressure"))?.pressure()?,
-        ..counters(cgroup)?
-    })
-}
-
-fn counters(cgroup: &Path) -> Result<Counters> {
-    let file = |name: &str| KernelFile::read(cgroup.join(name));
-    let memory = file("memory.current")?.number()?;
-    let swap = file("memory.swap.current")?.number()?;
-    let keys = [
-        "anon",
-        "shmem",
-        "unevictable",
-        "active_file",
-        "inactive_file",
-        "swapcached",
-        "workingset_refault_anon",
-        "workingset_refault_file",
-        "pgmajfault",
-    ];
-    let [
-        anon,
-        shmem,
-        unevictable,
-        active_file,
-        inactive_file,
-        swap_cached,
-        anon_refaults,
-        file_refaults,
-        major_faults,
-    ] = file("memory.stat")?.keyed(keys)?;
-    let memory_limit = match (file("memory.max")?.limit()?, file("memory.high")?.limit()?) {
-        (Some(Limit::Bytes(max)), Some(Limit::Bytes(high))) => Some(Limit::Bytes(max.min(high))),
-        (_, high @ Some(Limit::Bytes(_))) => high,
-        (max, _) => max,
-    };
-    Ok(Counters {
-        identity: fs::metadata(cgroup).ok().map(|metadata| metadata.ino()),
-        memory,
-        working_set: memory.map(|memory| memory.saturating_sub(inactive_file.unwrap_or(0))),
-        anon,
-        shmem,
-        unevictable,
-        page_cache: active_file
-            .zip(inactive_file)
-            .and_then(|(active, inactive)| active.checked_add(inactive)),
-        swap_cached,
-        memory_limit,
-        swap,
-        swap_limit: file("memory.swap.max")?.limit()?,
-        anon_refaults,
-        file_refaults,
-        major_faults,
-        ..Counters::default()
-    })
 }

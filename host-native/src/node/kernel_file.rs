@@ -1,10 +1,13 @@
 //! The few formats of the kernel's text files.
 
 use std::fs::File;
-use std::io::{ErrorKind, Read};
-use std::path::PathBuf;
+use std::io::{self, Read};
+use std::mem::MaybeUninit;
+use std::os::fd::BorrowedFd;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow};
+use rustix::fs::{Mode, OFlags, openat};
 use rustix::io::Errno;
 use swapwarden_core::api::Limit;
 use swapwarden_core::input::syntax::decode;
@@ -13,6 +16,12 @@ use swapwarden_core::text::excerpt;
 
 /// `/proc/zoneinfo` is the longest, at about 100 bytes for each CPU and zone.
 const MOST_BYTES: u64 = 16 << 20;
+const PAGE: usize = 4096;
+
+/// The last two are a removed cgroup, and a pressure file on a kernel booted with psi=0.
+pub(super) fn is_absence(error: Errno) -> bool {
+    matches!(error, Errno::NOENT | Errno::NOTDIR | Errno::NODEV | Errno::OPNOTSUPP)
+}
 
 /// The text of a file. One that is absent reads as empty, and every figure in it as unknown.
 pub struct KernelFile {
@@ -24,17 +33,33 @@ pub struct KernelFile {
 impl KernelFile {
     /// Reads a file. It is normal for it to be missing, or for its cgroup to go in mid-read.
     pub fn read(path: PathBuf) -> Result<KernelFile> {
-        let mut bytes = Vec::with_capacity(4096);
-        match File::open(&path).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes)) {
-            Ok(_) => {}
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
-            // A removed cgroup, and a pressure file on a kernel booted with psi=0.
-            Err(error) if matches!(Errno::from_io_error(&error), Some(Errno::NODEV | Errno::OPNOTSUPP)) => {
-                bytes.clear()
+        let mut bytes = Vec::with_capacity(PAGE);
+        let outcome = File::open(&path).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes));
+        KernelFile::new(path, outcome.map(|_| &bytes[..]))
+    }
+
+    /// Reads the file `name` of an open cgroup, whose path is `folder`. It is the bulk of a round, so it
+    /// spares the kernel the walk of a long path, and the second read that would find the end: unlike
+    /// some files in `/proc`, these come whole.
+    pub fn read_in(cgroup: BorrowedFd, folder: &Path, name: &str) -> Result<KernelFile> {
+        let mut page = [MaybeUninit::uninit(); PAGE];
+        let file = openat(cgroup, name, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty());
+        match file.and_then(|file| rustix::io::read(file, &mut page)) {
+            Ok((_, [])) => KernelFile::read(folder.join(name)),
+            outcome => {
+                KernelFile::new(folder.join(name), outcome.map(|(read, _)| &*read).map_err(Into::into))
             }
-            Err(error) => return Err(error).with_context(|| path.display().to_string()),
         }
-        Ok(KernelFile { text: decode(&bytes).into_owned(), path })
+    }
+
+    fn new(path: PathBuf, outcome: io::Result<&[u8]>) -> Result<KernelFile> {
+        match outcome {
+            Ok(bytes) => Ok(KernelFile { text: decode(bytes).into_owned(), path }),
+            Err(error) if Errno::from_io_error(&error).is_some_and(is_absence) => {
+                Ok(KernelFile { text: String::new(), path })
+            }
+            Err(error) => Err(error).with_context(|| path.display().to_string()),
+        }
     }
 
     /// An error that names the file and the text at fault.
@@ -68,9 +93,12 @@ impl KernelFile {
     pub fn keyed<const N: usize>(&self, keys: [&str; N]) -> Result<[Option<u64>; N]> {
         let mut values = [None; N];
         for line in self.text.lines() {
-            let Some((key, rest)) = line.split_once([' ', ':', '\t']) else { continue };
-            if let Some(index) = keys.iter().position(|&wanted| wanted == key) {
-                values[index] = self.count(rest.split_whitespace().next().unwrap_or(line))?;
+            let Some(end) = line.bytes().position(|byte| matches!(byte, b' ' | b':' | b'\t')) else {
+                continue;
+            };
+            if let Some(index) = keys.iter().position(|&wanted| wanted == &line[..end]) {
+                values[index] =
+                    self.count(line[end + 1..].split_ascii_whitespace().next().unwrap_or(line))?;
             }
         }
         Ok(values)
@@ -82,7 +110,7 @@ impl KernelFile {
             let Some(line) = self.text.lines().find(|line| line.starts_with(kind)) else {
                 return Ok(None);
             };
-            let field = |name: &str| line.split_whitespace().find_map(|word| word.strip_prefix(name));
+            let field = |name: &str| line.split_ascii_whitespace().find_map(|word| word.strip_prefix(name));
             let average = |name: &str| field(name)?.parse().ok();
             let parse = || {
                 Some(PressureLine {

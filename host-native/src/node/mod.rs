@@ -1,5 +1,6 @@
 //! Reads a node's `/proc` and cgroup v2 tree, live or from a copy in a folder.
 
+mod cgroup;
 pub mod cgroups;
 pub mod kernel_file;
 pub mod local_pods;
@@ -9,9 +10,12 @@ pub mod setup;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use cgroups::ContainerIds;
 use kernel_file::KernelFile;
+use swapwarden_core::kube::{KubeletConfig, NodeInfo, PodInfo};
 use swapwarden_core::readings::{Machine, Readings};
+use swapwarden_core::sample::Sample;
 
 /// A folder that holds a node's `proc` and `sys`.
 #[derive(Clone, Debug)]
@@ -42,11 +46,27 @@ impl NodeRoot {
 
     /// Every figure. A missing file leaves its figures unknown; a malformed one is an error.
     pub fn read(&self) -> Result<Readings> {
-        self.read_containers(|_| true)
+        self.read_containers(None)
     }
 
-    /// As [`read`](Self::read), with only the containers whose ID is `wanted`.
-    pub fn read_containers(&self, wanted: impl Fn(&str) -> bool) -> Result<Readings> {
+    /// The node with these pods. Cgroups of other containers, such as sandboxes, are not read.
+    pub fn sample(
+        &self,
+        node: NodeInfo,
+        kubelet: Option<KubeletConfig>,
+        pods: Vec<PodInfo>,
+    ) -> Result<Sample> {
+        let mut listed = ContainerIds::new();
+        for pod in &pods {
+            let ids = pod.containers.iter().filter_map(|container| container.id.as_deref());
+            listed.entry(pod.stats_uid()).or_default().extend(ids);
+        }
+        let readings = self.read_containers(Some(&listed))?;
+        readings.machine.total.context("there is no proc/meminfo below --root")?;
+        Ok(Sample::join(node, kubelet, pods, Some(readings), None))
+    }
+
+    fn read_containers(&self, wanted: Option<&ContainerIds>) -> Result<Readings> {
         let mut readings = Readings::default();
         if self.is_live() {
             readings.machine.page_size = Some(rustix::param::page_size() as u64);

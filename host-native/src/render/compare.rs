@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use swapwarden_core::decision::{Action, Decision, PodDecision};
 
-use super::rank::places;
 use super::table::{BAD, Cell, FAINT, Table, WARN};
 use super::{size, state};
 
@@ -36,11 +35,9 @@ pub fn compare(decisions: &[Decision]) -> String {
     )
 }
 
-/// The victim or, with none, the first pod that could be one.
 fn first_in_line(decision: &Decision) -> String {
-    let victim = decision.verdict.victim().map(|victim| victim.key());
-    let mut pods = decision.pods.iter().zip(places(decision));
-    match pods.find(|(pod, _)| victim.as_ref().map_or(!pod.protected, |victim| *victim == pod.key())) {
+    match decision.first_in_line().map(|index| (&decision.pods[index], decision.places().swap_remove(index)))
+    {
         Some((pod, place)) if place.starts_with('=') => format!("{} (tied)", pod.key()),
         Some((pod, _)) => pod.key(),
         None => "nobody".into(),
@@ -84,7 +81,12 @@ fn places_table(decisions: &[Decision]) -> Table {
     let by_pod: Vec<BTreeMap<String, (&PodDecision, String)>> = decisions
         .iter()
         .map(|decision| {
-            decision.pods.iter().zip(places(decision)).map(|(pod, place)| (pod.key(), (pod, place))).collect()
+            decision
+                .pods
+                .iter()
+                .zip(decision.places())
+                .map(|(pod, place)| (pod.key(), (pod, place)))
+                .collect()
         })
         .collect();
     for pod in decisions.last().iter().flat_map(|decision| &decision.pods) {

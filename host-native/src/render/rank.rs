@@ -19,7 +19,7 @@ pub fn rank(decision: &Decision) -> String {
         return text + "The node has no pods.\n";
     }
     let mut table = Table::new([">#", "POD", "STANDING", ">REQUEST", ">RAM", ">SWAP", "REASON"]);
-    for (pod, place) in decision.pods.iter().zip(places(decision)) {
+    for (pod, place) in decision.pods.iter().zip(decision.places()) {
         let reason =
             pod.protected_because.as_ref().map_or(pod.reason.clone(), |why| format!("{why}; {}", pod.reason));
         let figures = [Some(pod.request_bytes), pod.working_set_bytes, pod.swap_bytes].map(size);
@@ -52,14 +52,4 @@ fn standing(decision: &Decision, pod: &PodDecision) -> Cell {
         _ if pod.offender => Cell::styled("offender", WARN),
         _ => Cell::styled("-", FAINT),
     }
-}
-
-/// Each pod's place. Pods that only their names tell apart share one, marked `=`.
-pub(super) fn places(decision: &Decision) -> Vec<String> {
-    let mut places = Vec::new();
-    for group in decision.pods.chunk_by(|_, next| next.tied) {
-        let place = format!("{}{}", if group.len() > 1 { "=" } else { "" }, places.len() + 1);
-        places.extend(std::iter::repeat_n(place, group.len()));
-    }
-    places
 }

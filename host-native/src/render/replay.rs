@@ -52,7 +52,7 @@ pub fn timeline(replay: &Replay) -> String {
             moment.policies.get(index).map_or(Cell::styled("lead-in", FAINT), |one| stance(one, diverged))
         });
         let time = Cell::new(format!("{:.1} s", moment.seconds));
-        let events = Cell::new(first_few(moment.events.iter().map(event)));
+        let events = Cell::new(first_few(moment.events.iter().map(Event::to_string)));
         table.row([time, stance(&moment.agent, false)].into_iter().chain(policies).chain([events]));
     }
     text += &format!(
@@ -125,15 +125,5 @@ fn stance(stance: &Stance, diverged: bool) -> Cell {
         (Action::Evict { .. }, _) => Cell::styled(text, BAD),
         (_, Level::None) => Cell::new(text),
         _ => Cell::styled(text, WARN),
-    }
-}
-
-fn event(event: &Event) -> String {
-    match event {
-        Event::KernelOomKill => "kernel OOM kill".into(),
-        Event::Evicted { pod } => format!("{pod} evicted"),
-        Event::Refused { pod, reason } => format!("{pod} stays: {reason}"),
-        Event::Started { pod } => format!("{pod} started"),
-        Event::Stopped { pod } => format!("{pod} stopped"),
     }
 }

@@ -1,6 +1,7 @@
 //! Runs a policy component under wasmtime, with nothing granted and everything capped.
 
 mod budget;
+mod compiler;
 mod console;
 mod diagnosis;
 mod observer;
@@ -23,6 +24,7 @@ use wasmtime::{Config, Engine, Store};
 
 pub use budget::Budget;
 use budget::Limiter;
+pub use compiler::{COMPILE_COMMAND, serve as serve_compiler};
 use diagnosis::{explain, one_line};
 pub use observer::{Cost, Observations, Observer};
 pub use wasi::Attempt;
@@ -41,6 +43,14 @@ static ENGINE: LazyLock<Result<Engine, String>> = LazyLock::new(|| {
     config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
     Engine::new(&config).map_err(|error| format!("{error:#}"))
 });
+
+fn engine() -> Result<&'static Engine> {
+    ENGINE.as_ref().map_err(|cause| anyhow!("wasmtime did not start: {cause}"))
+}
+
+fn damaged(error: &wasmtime::Error) -> anyhow::Error {
+    anyhow!("not a policy: the component is damaged: {}", one_line(error))
+}
 
 /// The SHA-256 of a policy file, in hex.
 pub fn digest(bytes: &[u8]) -> String {
@@ -82,9 +92,17 @@ impl Sandboxed {
     /// Compiles a component, or says why it is no policy.
     pub fn compile(bytes: &[u8]) -> Result<Sandboxed> {
         screening::screen(bytes)?;
-        let engine = ENGINE.as_ref().map_err(|cause| anyhow!("wasmtime did not start: {cause}"))?;
-        let component = Component::from_binary(engine, bytes)
-            .map_err(|error| anyhow!("not a policy: the component is damaged: {}", one_line(&error)))?;
+        Sandboxed::link(&Component::from_binary(engine()?, bytes).map_err(|error| damaged(&error))?, bytes)
+    }
+
+    /// As [`compile`](Self::compile), in a child process. Only the `swapwarden` binary can call this.
+    pub fn compile_apart(bytes: &[u8]) -> Result<Sandboxed> {
+        screening::screen(bytes)?;
+        Sandboxed::link(&compiler::compile(bytes)?, bytes)
+    }
+
+    fn link(component: &Component, bytes: &[u8]) -> Result<Sandboxed> {
+        let engine = engine()?;
         let kind = component.component_type();
         let exports: Vec<&str> = kind.exports(engine).map(|(name, _)| name).collect();
         let Some(interface) =
@@ -100,7 +118,7 @@ impl Sandboxed {
             }
         };
         let mut linker = Linker::new(engine);
-        let linked = wasi::link(&mut linker, &component).and_then(|()| linker.instantiate_pre(&component));
+        let linked = wasi::link(&mut linker, component).and_then(|()| linker.instantiate_pre(component));
         let linked = linked
             .map_err(|error| anyhow!("not a policy: its imports cannot be met: {}", one_line(&error)))?;
         Ok(Sandboxed { digest: digest(bytes), linked, interface, seed: 0, observer: None })

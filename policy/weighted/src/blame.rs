@@ -3,9 +3,9 @@
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::{per_second, rounded, whole_bytes};
 
-use crate::Settings;
-use crate::headroom::Headroom;
-use crate::thrashing::{average_stall, fault_rate, is_confined};
+use super::Settings;
+use super::headroom::Headroom;
+use super::thrashing::{average_stall, fault_rate, is_confined};
 
 /// What the kernel and the daemons of a healthy node use: this much, plus a twentieth of RAM.
 const SYSTEM_BASE: u64 = 400 * MIB;

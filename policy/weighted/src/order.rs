@@ -3,9 +3,9 @@
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::{per_second, rounded};
 
-use crate::blame::Shares;
-use crate::headroom::pod_reachable_swap;
-use crate::{Settings, trigger};
+use super::blame::Shares;
+use super::headroom::pod_reachable_swap;
+use super::{Settings, trigger};
 
 const GROWTH_SECONDS: f64 = 30.0;
 

@@ -3,8 +3,8 @@
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::{per_second, rounded, whole_bytes};
 
-use crate::Settings;
-use crate::headroom::Headroom;
+use super::Settings;
+use super::headroom::Headroom;
 
 const SECONDS: &str = "thrash-seconds";
 const BYTES: &str = "thrash-bytes";

@@ -4,8 +4,8 @@ use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::pressure::{Gauge, assess_gauges};
 use swapwarden_sdk::units::{per_second, rounded, whole_bytes};
 
-use crate::headroom::Headroom;
-use crate::{Settings, blame, thrashing};
+use super::headroom::Headroom;
+use super::{Settings, blame, thrashing};
 
 const HEADROOM: &str = "headroom";
 const EXHAUSTION: &str = "exhaustion";

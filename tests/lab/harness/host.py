@@ -27,6 +27,12 @@ PACKAGES = [
 def prepare() -> None:
     if os.geteuid() != 0 or platform.machine() != "x86_64" or not shutil.which("apt-get"):
         raise LabError("the lab needs root on x86-64 Debian")
+    _install_missing()
+    # On Debian 12, installing qemu-system-x86 removes a backported qemu-utils.
+    _install_missing()
+
+
+def _install_missing() -> None:
     known = run("dpkg-query", "--show", "--showformat", "${Package} ${db:Status-Status}\n").splitlines()
     if missing := [package for package in PACKAGES if f"{package} installed" not in known]:
         say(f"installing {', '.join(missing)}")

@@ -248,22 +248,7 @@ fn pod_info(key: &str, pod: &PodSpec, clock: f64) -> PodInfo {
         Some(QosName::Guaranteed) => Qos::Guaranteed,
         Some(QosName::Burstable) => Qos::Burstable,
         Some(QosName::BestEffort) => Qos::BestEffort,
-        None => class_by_memory(&info),
+        None => info.class_by_memory(),
     };
     info
-}
-
-fn class_by_memory(pod: &PodInfo) -> Qos {
-    let pairs: Vec<(Option<u64>, Option<u64>)> = if pod.has_pod_level_resources {
-        vec![(pod.pod_level_request, pod.pod_level_limit)]
-    } else {
-        pod.containers.iter().map(|container| (container.request, container.limit)).collect()
-    };
-    if pairs.iter().all(|(request, limit)| request.max(limit).unwrap_or(0) == 0) {
-        Qos::BestEffort
-    } else if pairs.iter().all(|(request, limit)| *limit > Some(0) && request == limit) {
-        Qos::Guaranteed
-    } else {
-        Qos::Burstable
-    }
 }

@@ -1,0 +1,129 @@
+//! The files of one cgroup.
+
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use rustix::fs::{CWD, FileType, Mode, OFlags, RawDir, fstat, openat};
+use swapwarden_core::api::Limit;
+use swapwarden_core::readings::Counters;
+
+use super::kernel_file::{KernelFile, is_absence};
+
+const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
+
+/// Held open, so that all its figures are of one cgroup even if another takes its name.
+pub struct Cgroup {
+    path: PathBuf,
+    /// `None` if it has just gone. It then has no figures and no children.
+    folder: Option<OwnedFd>,
+}
+
+impl Cgroup {
+    pub fn open(path: PathBuf) -> Result<Cgroup> {
+        Cgroup::new(openat(CWD, &path, FOLDER, Mode::empty()), path)
+    }
+
+    pub fn child(&self, name: &str) -> Result<Option<Cgroup>> {
+        let Some(folder) = &self.folder else { return Ok(None) };
+        let child = Cgroup::new(openat(folder, name, FOLDER, Mode::empty()), self.path.join(name))?;
+        Ok(child.folder.is_some().then_some(child))
+    }
+
+    fn new(opened: rustix::io::Result<OwnedFd>, path: PathBuf) -> Result<Cgroup> {
+        let folder = match opened {
+            Err(error) if is_absence(error) => None,
+            opened => Some(opened.with_context(|| path.display().to_string())?),
+        };
+        Ok(Cgroup { path, folder })
+    }
+
+    /// Each child's name and path. `fs::read_dir` would allocate for each of a cgroup's 70 files.
+    pub fn children(self) -> Vec<(String, PathBuf)> {
+        let Some(folder) = self.folder else { return Vec::new() };
+        let mut buffer = [MaybeUninit::uninit(); 8192];
+        let (mut entries, mut children) = (RawDir::new(folder, &mut buffer), Vec::new());
+        while let Some(Ok(entry)) = entries.next() {
+            // Not every file system that can hold a copy tells an entry's type.
+            if matches!(entry.file_type(), FileType::Directory | FileType::Unknown)
+                && let Ok(name) = entry.file_name().to_str()
+                && !matches!(name, "." | "..")
+            {
+                children.push((name.to_owned(), self.path.join(name)));
+            }
+        }
+        children
+    }
+
+    fn file(&self, name: &str) -> Result<KernelFile> {
+        match &self.folder {
+            Some(folder) => KernelFile::read_in(folder.as_fd(), &self.path, name),
+            None => KernelFile::read(self.path.join(name)),
+        }
+    }
+
+    pub fn is_populated(&self) -> Result<Option<bool>> {
+        let [populated] = self.file("cgroup.events")?.keyed(["populated"])?;
+        Ok(populated.map(|flag| flag > 0))
+    }
+
+    pub fn counters_with_stall(&self) -> Result<Counters> {
+        Ok(Counters {
+            memory_pressure: self.file("memory.pressure")?.pressure()?,
+            io_pressure: self.file("io.pressure")?.pressure()?,
+            ..self.counters()?
+        })
+    }
+
+    pub fn counters(&self) -> Result<Counters> {
+        let memory = self.file("memory.current")?.number()?;
+        let swap = self.file("memory.swap.current")?.number()?;
+        let keys = [
+            "anon",
+            "shmem",
+            "unevictable",
+            "active_file",
+            "inactive_file",
+            "swapcached",
+            "workingset_refault_anon",
+            "workingset_refault_file",
+            "pgmajfault",
+        ];
+        let [
+            anon,
+            shmem,
+            unevictable,
+            active_file,
+            inactive_file,
+            swap_cached,
+            anon_refaults,
+            file_refaults,
+            major_faults,
+        ] = self.file("memory.stat")?.keyed(keys)?;
+        let memory_limit = match (self.file("memory.max")?.limit()?, self.file("memory.high")?.limit()?) {
+            (Some(Limit::Bytes(max)), Some(Limit::Bytes(high))) => Some(Limit::Bytes(max.min(high))),
+            (_, high @ Some(Limit::Bytes(_))) => high,
+            (max, _) => max,
+        };
+        Ok(Counters {
+            identity: self.folder.as_ref().and_then(|folder| Some(fstat(folder).ok()?.st_ino)),
+            memory,
+            working_set: memory.map(|memory| memory.saturating_sub(inactive_file.unwrap_or(0))),
+            anon,
+            shmem,
+            unevictable,
+            page_cache: active_file
+                .zip(inactive_file)
+                .and_then(|(active, inactive)| active.checked_add(inactive)),
+            swap_cached,
+            memory_limit,
+            swap,
+            swap_limit: self.file("memory.swap.max")?.limit()?,
+            anon_refaults,
+            file_refaults,
+            major_faults,
+            ..Counters::default()
+        })
+    }
+}

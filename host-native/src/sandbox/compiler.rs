@@ -1,0 +1,46 @@
+//! Compiles a policy in a child process. The compiler touches some 30 MiB of code and heap, which the
+//! agent, whose memory is locked, would otherwise hold for good.
+
+use std::io::{self, Read, Write};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, anyhow, bail};
+use rustix::process::{Resource, Rlimit, setrlimit};
+use wasmtime::component::Component;
+
+use super::{damaged, engine};
+
+/// The hidden command that runs [`serve`].
+pub const COMPILE_COMMAND: &str = "compile-policy";
+/// Fuel does not meter the compiler. The largest policy takes a few seconds, and an emulator 20 times as long.
+const MOST_CPU_SECONDS: u64 = 120;
+const MOST_HEAP_BYTES: u64 = 1 << 30;
+
+/// The child's side: a component on stdin, and its machine code on stdout.
+pub fn serve() -> Result<()> {
+    for (resource, most) in [(Resource::Cpu, MOST_CPU_SECONDS), (Resource::Data, MOST_HEAP_BYTES)] {
+        // It fails only where the limit is lower already.
+        let _ = setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
+    }
+    let mut bytes = Vec::new();
+    io::stdin().read_to_end(&mut bytes)?;
+    let code = engine()?.precompile_component(&bytes).map_err(|error| damaged(&error))?;
+    Ok(io::stdout().write_all(&code)?)
+}
+
+pub(super) fn compile(bytes: &[u8]) -> Result<Component> {
+    // This very binary, even if its file has been replaced since.
+    let mut command = Command::new("/proc/self/exe");
+    command.arg(COMPILE_COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().context("the compiler did not start")?;
+    let sent = child.stdin.take().context("the compiler has no input")?.write_all(bytes);
+    let output = child.wait_with_output()?;
+    if let Some(cause) = String::from_utf8_lossy(&output.stderr).trim().strip_prefix("error: ") {
+        bail!("{cause}");
+    } else if !output.status.success() || sent.is_err() {
+        bail!("the compiler failed on it: {}", output.status);
+    }
+    // SAFETY: the bytes are what this same binary's compiler has just written to a private pipe.
+    #[expect(unsafe_code, reason = "wasmtime cannot check machine code")]
+    unsafe { Component::deserialize(engine()?, &output.stdout) }.map_err(|error| anyhow!("{error:#}"))
+}

@@ -1,0 +1,72 @@
+//! Writes what a user takes home.
+
+use playground_model::request::{Export, Question};
+use playground_runner::{Panel, what_if};
+use serde_json::{Value, json};
+use swapwarden_core::config::{Config, Mode};
+use swapwarden_core::decision::Decision;
+use swapwarden_core::guard::Rails;
+use swapwarden_core::input::capture::{self, API_VERSION};
+use swapwarden_core::policy_test::PolicyTest;
+use swapwarden_core::recording::Header;
+use swapwarden_core::sample::Sample;
+
+pub fn capture_text(sample: &Sample) -> Result<String, String> {
+    capture::to_text(sample).map_err(|error| error.to_string())
+}
+
+pub fn export(kind: Export, original: Sample, question: &Question) -> Result<String, String> {
+    let mut panel = Panel::new(&question.setup)?;
+    let mut sample = match kind {
+        Export::Original => original,
+        _ => what_if::apply(&original, &question.setup.edits, |node| panel.swap_limits(node))?.sample,
+    };
+    // An annotation can hold a secret, so only those that a policy reads leave the page.
+    let configured = question.policies.iter().filter_map(|name| panel.configure(name).ok());
+    let wanted: Vec<String> = configured
+        .flat_map(|both| [both.chosen.wants.annotations, both.default.wants.annotations])
+        .flatten()
+        .collect();
+    capture::trim(&mut sample, &wanted);
+    let first = || question.policies.first().ok_or("no policy is chosen");
+    match kind {
+        Export::Capture | Export::Original => capture_text(&sample),
+        Export::Decisions => {
+            let decisions = question.policies.iter().map(|name| panel.decide(name, &sample));
+            let decisions = decisions.collect::<Result<Vec<Decision>, String>>()?;
+            serde_json::to_string_pretty(&json!({"policies": decisions})).map_err(|error| error.to_string())
+        }
+        Export::Config => config(&panel, first()?, question),
+        Export::Test => {
+            // `policy test` runs with no config unless it is given one.
+            panel.rails = Rails::default();
+            let (name, decision) = (first()?, panel.decide(first()?, &sample)?);
+            let title = format!("{name} on {}", sample.node.name.as_deref().unwrap_or("a node"));
+            let settings = Header::new(&panel.engine(name)?, Mode::Observe).settings;
+            PolicyTest { settings, ..PolicyTest::expecting(&title, &sample, &decision)? }.to_yaml()
+        }
+    }
+}
+
+fn config(panel: &Panel, name: &str, question: &Question) -> Result<String, String> {
+    let header = Header::new(&panel.engine(name)?, Mode::Observe);
+    let mut entries =
+        vec![("apiVersion", json!(API_VERSION)), ("kind", json!("Config")), ("mode", json!(header.mode))];
+    if playground_runner::is_built_in(&header.policy_digest) {
+        entries.push(("policy", json!(name)));
+    } else {
+        entries.push(("policy", json!(format!("{}.wasm", name.replace('-', "_")))));
+        entries.push(("policySha256", json!(header.policy_digest)));
+    }
+    entries.push(("settings", json!(header.settings)));
+    let defaults = json!(Config::default());
+    let rails = question.setup.config.iter().filter_map(Value::as_object).flatten();
+    entries.extend(
+        rails
+            .filter(|(key, value)| defaults[key] != **value)
+            .map(|(key, value)| (key.as_str(), value.clone())),
+    );
+    // Key by key, since a map of JSON would sort them.
+    let entries = entries.into_iter().map(|(key, value)| serde_saphyr::to_string(&json!({key: value})));
+    entries.collect::<Result<String, _>>().map_err(|error| error.to_string())
+}

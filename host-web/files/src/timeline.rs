@@ -1,0 +1,65 @@
+//! Replays a recording, as `swapwarden replay` does.
+
+use playground_model::request::Question;
+use playground_model::view::{Stance, Timeline, Track};
+use playground_runner::Panel;
+use swapwarden_core::decision::Action;
+use swapwarden_core::engine::Engine;
+use swapwarden_core::recording::Recording;
+use swapwarden_core::replay::{self, Contender, Event, FirstAction, Replay};
+
+pub fn replay(recording: &Recording, question: &Question) -> Result<Timeline, String> {
+    let mut panel = Panel::new(&question.setup)?;
+    let (header, _) = recording.first()?;
+    if question.setup.config.is_none() {
+        panel.rails = header.rails();
+    }
+    let mut notes = Vec::new();
+    let engines = question.policies.iter().map(|name| panel.engine(name));
+    let engines: Vec<Engine> =
+        engines.filter_map(|engine| engine.map_err(|cause| notes.push(cause)).ok()).collect();
+    // Untouched, the settings follow the agent's through a reload.
+    let as_recorded = question.setup.config.is_none() && question.setup.settings == header.settings;
+    let contenders = engines.into_iter().map(|engine| match as_recorded {
+        true => Contender::as_recorded(engine, Vec::new()),
+        false => Contender::as_configured(engine),
+    });
+    let Replay { agent, policies, timeline, cut_off, missing_rounds, .. } =
+        replay::replay(recording, contenders.collect())?;
+    if cut_off {
+        notes.push("the recording is cut off: it opens up to its last whole sample".into());
+    }
+    if missing_rounds > 0 {
+        notes.push(format!("the recorder dropped {missing_rounds} rounds rather than delay the agent"));
+    }
+    let first = |action: Option<FirstAction>| action.map(|action| (action.seconds, action.reason));
+    let tracks = policies.into_iter().enumerate().map(|(index, outcome)| Track {
+        policy: outcome.policy,
+        stances: timeline.iter().map(|moment| moment.policies.get(index).map(stance)).collect(),
+        first_action: first(outcome.first_action),
+        diverges_at: outcome.diverges_at_seconds,
+    });
+    Ok(Timeline {
+        rounds: timeline
+            .iter()
+            .map(|moment| (moment.seconds, moment.events.iter().map(Event::to_string).collect()))
+            .collect(),
+        agent: Track {
+            policy: agent.policy,
+            stances: timeline.iter().map(|moment| Some(stance(&moment.agent))).collect(),
+            first_action: first(agent.first_action),
+            diverges_at: None,
+        },
+        tracks: tracks.collect(),
+        notes,
+    })
+}
+
+fn stance(stance: &replay::Stance) -> Stance {
+    Stance {
+        level: stance.level,
+        available: stance.available_bytes,
+        act: (&stance.action).into(),
+        victim: if let Action::Evict { victim } = &stance.action { Some(victim.key()) } else { None },
+    }
+}

@@ -1,0 +1,220 @@
+//! What the page draws. Sizes are bytes, and a pod is named by its index in `pods`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use swapwarden_core::api::{Level, Qos, SwapBehavior, Term};
+
+use crate::scene::Choice;
+
+/// A node with the user's changes, and what each policy makes of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct View {
+    /// The node.
+    pub node: Node,
+    /// Its pods, the largest before the changes first.
+    pub pods: Vec<Pod>,
+    /// The chosen pod or, with none, the default policy's first in line.
+    pub chosen: Option<usize>,
+    /// Each policy's name, and its ruling or how it failed.
+    pub rulings: Vec<(String, Result<Ruling, String>)>,
+    /// What is wrong with pods' annotations.
+    pub warnings: Vec<String>,
+}
+
+/// A node's memory.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Node {
+    /// Its name.
+    pub name: Option<String>,
+    /// Its labels.
+    pub labels: BTreeMap<String, String>,
+    /// Its RAM before the changes.
+    pub original_ram: Option<u64>,
+    /// Its RAM.
+    pub ram: Option<u64>,
+    /// RAM that is left.
+    pub available: Option<u64>,
+    /// RAM that looks left to the kubelet.
+    pub kubelet_available: Option<u64>,
+    /// A balloon that MemTotal does not show.
+    pub balloon: u64,
+    /// Its swap.
+    pub swap: Option<u64>,
+    /// Swap that is free.
+    pub swap_free: Option<u64>,
+    /// The part of that which the default policy finds that pods can reach.
+    pub reachable_swap: Option<u64>,
+    /// The kubelet's `swapBehavior`.
+    pub swap_behavior: SwapBehavior,
+    /// The kubelet's thresholds on `memory.available`.
+    pub ram_thresholds: Vec<(Level, u64)>,
+    /// Its thresholds on `swap.available`.
+    pub swap_thresholds: Vec<(Level, u64)>,
+    /// By how much the changed node cannot hold its pods.
+    pub shortfall: u64,
+}
+
+/// A pod's figures.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pod {
+    /// `namespace/name`.
+    pub key: String,
+    /// Its class.
+    pub qos: Qos,
+    /// Its priority.
+    pub priority: i32,
+    /// Its memory request.
+    pub request: u64,
+    /// Its memory limit.
+    pub limit: Option<u64>,
+    /// Its working set.
+    pub ram: Option<u64>,
+    /// Its swap use.
+    pub swap: Option<u64>,
+    /// The swap that it may use, by the default policy.
+    pub allowance: Option<u64>,
+    /// Its swap annotation.
+    pub choice: Choice,
+    /// It is never evicted.
+    pub protected: bool,
+}
+
+/// What a policy does about a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Act {
+    /// Nothing.
+    None,
+    /// It waits.
+    Wait,
+    /// A guard rail holds it back.
+    Hold,
+    /// It evicts.
+    Evict,
+}
+
+/// One policy's decision, with the terms of the chosen pod only.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ruling {
+    /// How short memory is.
+    pub level: Level,
+    /// What is left by its signal.
+    pub available: Option<i64>,
+    /// The whole.
+    pub capacity: Option<u64>,
+    /// Where the signal fires.
+    pub threshold: Option<u64>,
+    /// Why it finds that level.
+    pub pressure_reason: String,
+    /// What it does.
+    pub act: Act,
+    /// Why.
+    pub act_reason: String,
+    /// The victim or, with none, the first pod that could be one.
+    pub first: Option<usize>,
+    /// Its order: each pod, its place, and whether it is an offender.
+    pub order: Vec<(usize, String, bool)>,
+    /// Why the chosen pod has its place.
+    pub placement: Option<Placement>,
+}
+
+/// Why a pod has its place.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Placement {
+    /// In the policy's words.
+    pub reason: String,
+    /// The figures that placed it.
+    pub terms: Vec<Term>,
+    /// What puts the pod before it ahead or, if it is first, what puts it ahead of the second.
+    pub comparison: Option<String>,
+    /// The swap limit that the policy gives each of its containers, in words.
+    pub limits: Vec<String>,
+}
+
+/// What happens as one pod grows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Growth {
+    /// The pod, as `namespace/name`.
+    pub pod: String,
+    /// Its RAM and swap at the start.
+    pub from: u64,
+    /// Each policy's name, and what happens in order or how the policy failed.
+    pub stories: Vec<(String, Result<Vec<Step>, String>)>,
+}
+
+/// One thing that happens as a pod grows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    /// The growing pod's RAM and swap by then.
+    pub size: u64,
+    /// What happens.
+    pub event: Event,
+    /// Why.
+    pub reason: String,
+}
+
+/// What can happen as a pod grows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Event {
+    /// The policy evicts this pod.
+    Evict(String),
+    /// The policy fires, and a guard rail holds it back.
+    Hold,
+    /// The pod is gone, and the node is calm.
+    Calm,
+    /// The kernel's OOM killer comes first.
+    OutOfMemory,
+    /// The model has gone as far as it goes.
+    Unfinished,
+}
+
+/// A recording, replayed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Timeline {
+    /// Each round's time from the start, and what happened on the node since the round before.
+    pub rounds: Vec<(f64, Vec<String>)>,
+    /// What the agent decided, with its policy's name.
+    pub agent: Track,
+    /// What each policy decides.
+    pub tracks: Vec<Track>,
+    /// The policies that failed, and what is missing from the recording.
+    pub notes: Vec<String>,
+}
+
+/// The decisions of one policy over time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Track {
+    /// Its name.
+    pub policy: String,
+    /// One for each round; `None` in a round that only supplies history.
+    pub stances: Vec<Option<Stance>>,
+    /// The time and reason of its first eviction or, with none, its first hold.
+    pub first_action: Option<(f64, String)>,
+    /// From then on the recording is not this policy's future.
+    pub diverges_at: Option<f64>,
+}
+
+/// One decision, in short.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stance {
+    /// How short memory is.
+    pub level: Level,
+    /// What is left by its signal.
+    pub available: Option<i64>,
+    /// What it does.
+    pub act: Act,
+    /// The pod that goes, as `namespace/name`.
+    pub victim: Option<String>,
+}
+
+impl From<&swapwarden_core::decision::Action> for Act {
+    fn from(action: &swapwarden_core::decision::Action) -> Act {
+        use swapwarden_core::decision::Action;
+        match action {
+            Action::None => Act::None,
+            Action::Wait => Act::Wait,
+            Action::Hold { .. } => Act::Hold,
+            Action::Evict { .. } => Act::Evict,
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! The page around the pictures: its header, notices, tabs and panels.
+
+use std::rc::Rc;
+
+use gloo::events::{EventListener, EventListenerOptions};
+use playground_model::view::View;
+use swapwarden_core::text::printable;
+use wasm_bindgen::JsCast;
+use web_sys::{ClipboardEvent, DataTransfer, Element};
+use yew::html::Scope;
+use yew::prelude::*;
+
+use super::asking::Content;
+use super::{App, Message};
+use crate::controls::fields::chosen;
+use crate::controls::open::{OpenDialog, listed};
+use crate::controls::{node, pod, settings};
+use crate::examples::{EXAMPLES, Kind};
+use crate::scene::{Edit, History, Scene, Tab};
+use crate::views::export::ExportView;
+use crate::views::growth::GrowthView;
+use crate::views::pods::Pods;
+use crate::views::rankings::Rankings;
+use crate::views::replay::ReplayView;
+use crate::views::{headline, memory, placement};
+use crate::words::sentence;
+use crate::worker::Failure;
+
+const TABS: [(Tab, &str, &str); 4] = [
+    (Tab::Now, "tab-now", "Right now"),
+    (Tab::Grow, "tab-grow", "Grow a pod"),
+    (Tab::Replay, "tab-replay", "Replay"),
+    (Tab::Export, "tab-export", "Take it home"),
+];
+
+/// Dropping, pasting and undoing work anywhere on the page.
+pub fn listen(link: &Scope<App>) -> Vec<EventListener> {
+    fn is_typing(event: &Event) -> bool {
+        let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
+        target.is_some_and(|target| target.matches("textarea, input[type=text]").unwrap_or(false))
+    }
+    fn files(transfer: Option<DataTransfer>) -> Option<Message> {
+        Some(listed(transfer?.files())).filter(|files| !files.is_empty()).map(Message::Files)
+    }
+    let on = |kind: &'static str, read: fn(&Event) -> Option<Message>| {
+        let link = link.clone();
+        let options = EventListenerOptions::enable_prevent_default();
+        EventListener::new_with_options(&gloo::utils::window(), kind, options, move |event| {
+            let message = read(event);
+            if message.is_some() || kind == "dragover" {
+                event.prevent_default();
+            }
+            link.send_message_batch(message.into_iter().collect());
+        })
+    };
+    vec![
+        on("dragover", |_| None),
+        on("drop", |event| files(event.dyn_ref::<DragEvent>()?.data_transfer())),
+        on("hashchange", |_| Some(Message::FollowLink)),
+        on("paste", |event| {
+            let pasted = event.dyn_ref::<ClipboardEvent>().filter(|_| !is_typing(event))?.clipboard_data();
+            files(pasted.clone()).or_else(|| pasted?.get_data("text").ok().map(Message::Paste))
+        }),
+        on("keydown", |event| {
+            let key = event.dyn_ref::<KeyboardEvent>().filter(|_| !is_typing(event))?;
+            (key.key() == "z" && (key.ctrl_key() || key.meta_key()) && !key.shift_key())
+                .then_some(Message::Undo)
+        }),
+    ]
+}
+
+impl App {
+    pub(super) fn frame(&self, link: &Scope<App>) -> Html {
+        let busy = self.loads > 0 || self.asking;
+        let error = self.error.as_deref().map(printable);
+        html! {
+            <div id="app" aria-busy={busy.to_string()}>
+                {self.header(link)}
+                <div class="toast" role="alert">
+                    if let Some(error) = error.clone().filter(|_| !self.dialog) {
+                        <p id="error"><strong>{"Not opened. "}</strong><span>{error}</span></p>
+                        <button onclick={link.callback(|_| Message::Dismiss)}>{"Dismiss"}</button>
+                    }
+                </div>
+                if let Some((history, view)) = self.history.as_ref().zip(self.view.as_ref()) {
+                    {self.body(link, history, view)}
+                } else if busy {
+                    <p class="splash">{"Loading the policies…"}</p>
+                }
+                if self.dialog {
+                    <OpenDialog
+                        {error}
+                        nodes={self.choice.as_ref().map(|(_, nodes)| nodes.clone()).unwrap_or_default()}
+                        on_files={link.callback(Message::Files)}
+                        on_paste={link.callback(Message::Paste)}
+                        on_node={link.callback(Message::ChooseNode)}
+                        on_close={link.callback(|()| Message::Dialog(false))}
+                    />
+                }
+                <footer>{"The policies here are the very components that the swapwarden agent runs. Nothing that you load leaves this browser."}</footer>
+            </div>
+        }
+    }
+
+    fn header(&self, link: &Scope<App>) -> Html {
+        let source = self.history.as_ref().map(|history| &history.now.source);
+        let current = source.and_then(|source| source.example);
+        let group = |label: &'static str, modelled: bool| {
+            let examples = EXAMPLES.iter().filter(|example| (example.kind == Kind::Model) == modelled);
+            html! {
+                <optgroup {label}>
+                    {for examples.map(|one| html! {
+                        <option key={format!("{}{}", one.name, current == Some(one))} value={one.name} selected={current == Some(one)}>{one.title}</option>
+                    })}
+                </optgroup>
+            }
+        };
+        html! {
+            <header class="top">
+                <p class="brand"><img src="icon.svg" alt="" width="24" height="24"/><b>{"swapwarden"}</b><span>{"playground"}</span></p>
+                <label class="example">
+                    <span>{"Example"}</span>
+                    <select id="example" onchange={link.callback(|event| Message::Example(chosen(&event)))}>
+                        if source.is_some() && current.is_none() {
+                            <option selected=true disabled=true>{"Your own node"}</option>
+                        }
+                        {group("From a real node", false)}
+                        {group("Modelled", true)}
+                    </select>
+                </label>
+                <button id="open" class="primary" onclick={link.callback(|_| Message::Dialog(true))}>{"Open your own"}</button>
+            </header>
+        }
+    }
+
+    fn body(&self, link: &Scope<App>, history: &History, view: &Rc<View>) -> Html {
+        let scene = &history.now;
+        let (edit, on_pod) = (link.callback(Message::Edit), link.callback(Message::ChoosePod));
+        let reset = |_| Message::Edit(Edit::once(|scene| scene.setup = scene.source.setup.clone()));
+        let refusal = view
+            .rulings
+            .iter()
+            .find(|(name, _)| *name == self.policy)
+            .and_then(|(_, ruling)| ruling.as_ref().err());
+        html! {
+            <main>
+                {headline::headline(scene, view)}
+                <div class="stage">
+                    <nav class="tabs" aria-label="Views">
+                        {for TABS.map(|(tab, id, title)| html! {
+                            <button {id} aria-current={(self.tab == tab).then_some("page")} onclick={link.callback(move |_| Message::Tab(tab))}>{title}</button>
+                        })}
+                        <a href="#what-if">{"What if ↓"}</a>
+                    </nav>
+                    {self.tab_content(link, scene, view)}
+                </div>
+                <aside id="what-if" aria-label="What if">
+                    <div class="panel-head">
+                        <h2>{"What if"}</h2>
+                        <button id="undo" disabled={!history.can_undo()} onclick={link.callback(|_| Message::Undo)}>{"Undo"}</button>
+                        <button id="reset" disabled={scene.setup == scene.source.setup} onclick={link.callback(reset)}>{"Reset"}</button>
+                        <p class="echo" aria-hidden="true">{headline::finding(view)}</p>
+                    </div>
+                    {node::controls(scene, &view.node, &edit)}
+                    <pod::PodControls view={view.clone()} edits={scene.setup.edits.clone()} edit={edit.clone()} {on_pod}/>
+                    <settings::Settings
+                        policies={self.policies.clone()}
+                        policy={self.policy.clone()}
+                        settings={scene.setup.settings.clone()}
+                        refusal={refusal.cloned()}
+                        {edit}
+                        on_policy={link.callback(Message::ChoosePolicy)}
+                    />
+                </aside>
+            </main>
+        }
+    }
+
+    fn tab_content(&self, link: &Scope<App>, scene: &Scene, view: &Rc<View>) -> Html {
+        let on_pod = link.callback(Message::ChoosePod);
+        let stopped =
+            self.stopped.iter().map(|name| (name.clone(), Failure::Overdue(name.clone()).to_string()));
+        match (self.tab, &self.content, &scene.source.recording) {
+            (Tab::Now, ..) => html! {
+                <>
+                    if scene.source.recording.is_some() {
+                        <p class="notice">{"One round on its own has no rates, so a policy can be calmer here than in the replay."}</p>
+                    }
+                    {memory::memory(view)}
+                    <Rankings
+                        view={view.clone()}
+                        policies={self.policies.clone()}
+                        hidden={scene.hidden.clone()}
+                        stopped={stopped.collect::<Vec<_>>()}
+                        on_pod={on_pod.clone()}
+                        edit={link.callback(Message::Edit)}
+                    />
+                    {placement::placement(view)}
+                    <Pods view={view.clone()} {on_pod}/>
+                </>
+            },
+            (Tab::Export, content, _) => html! {
+                <ExportView
+                    souvenir={self.souvenir}
+                    text={match content {
+                        Some(Ok(Content::Text(of, text))) if *of == self.souvenir => Some(Ok(text.clone())),
+                        Some(Err(cause)) => Some(Err(cause.clone())),
+                        _ => None,
+                    }}
+                    policies={self.policies.clone()}
+                    policy={self.policy.clone()}
+                    on_souvenir={link.callback(Message::ChooseSouvenir)}
+                    on_policy={link.callback(Message::ChoosePolicy)}
+                />
+            },
+            (Tab::Replay, _, None) => html! {
+                <section class="card empty">
+                    <h2>{"This node is one moment, not a recording"}</h2>
+                    <p>{"The agent records the minutes around each eviction. Get one with "}<code>{"swapwarden recordings fetch"}</code>{" and drop it here, to see what each policy would have done."}</p>
+                    <button id="open-leak" onclick={link.callback(|_| Message::Example("leak".into()))}>{"Open the recorded leak"}</button>
+                </section>
+            },
+            (Tab::Replay, Some(Ok(Content::Timeline(timeline))), Some((_, round))) => html! {
+                <ReplayView timeline={timeline.clone()} round={*round} on_open={link.callback(Message::Moment)}/>
+            },
+            (Tab::Grow, Some(Ok(Content::Growth(growth))), _) => html! {
+                <GrowthView growth={growth.clone()} view={view.clone()} {on_pod}/>
+            },
+            (_, Some(Err(cause)), _) => {
+                html! { <section class="card empty"><p>{sentence(cause)}</p></section> }
+            }
+            _ => html! { <section class="card empty"><p>{"Asking the policies…"}</p></section> },
+        }
+    }
+}

@@ -1,0 +1,279 @@
+//! The page's state, and how each message changes it.
+
+mod asking;
+mod frame;
+mod loading;
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use asking::{Content, Inquiry};
+use gloo::events::EventListener;
+use loading::{Arrival, File};
+use playground_model::request::{EngineRequest, Question};
+use playground_model::view::View;
+use swapwarden_core::api::Description;
+use swapwarden_core::config::DEFAULT_POLICY;
+use wasm_bindgen::JsValue;
+use yew::prelude::*;
+
+use crate::scene::{Edit, History, Scene, Tab};
+use crate::views::export::Souvenir;
+use crate::worker::{Failure, Worker};
+
+pub enum Message {
+    Edit(Edit),
+    Undo,
+    Tab(Tab),
+    ChoosePod(String),
+    ChoosePolicy(String),
+    ChooseSouvenir(Souvenir),
+    Example(String),
+    Files(Vec<web_sys::File>),
+    Paste(String),
+    ChooseNode(String),
+    Moment(usize),
+    FollowLink,
+    Dialog(bool),
+    Dismiss,
+    /// The policies as they now are, what was loaded, and what went wrong.
+    Arrived(Option<Vec<Description>>, Option<Arrival>, Option<Failure>),
+    /// A view, and whether the tab's content is still to come.
+    Viewed(Rc<View>, bool),
+    Answered(Result<Option<Content>, Failure>),
+    ViewFailed(Failure),
+}
+
+pub struct App {
+    worker: Rc<Worker>,
+    history: Option<History>,
+    policies: Rc<[Description]>,
+    /// Those that overstayed their deadline, until the settings change.
+    stopped: BTreeSet<String>,
+    view: Option<Rc<View>>,
+    content: Option<Result<Content, String>>,
+    tab: Tab,
+    pod: Option<String>,
+    /// The policy whose settings are shown.
+    policy: String,
+    souvenir: Souvenir,
+    dialog: bool,
+    /// Files that have several nodes, and the nodes' names.
+    choice: Option<(Vec<File>, Vec<String>)>,
+    error: Option<String>,
+    loads: usize,
+    asking: bool,
+    /// The scene changed while the worker was busy.
+    outdated: bool,
+    _listeners: Vec<EventListener>,
+}
+
+impl Component for App {
+    type Message = Message;
+    type Properties = ();
+
+    fn create(context: &Context<App>) -> App {
+        let app = App {
+            worker: Rc::default(),
+            history: None,
+            policies: Rc::default(),
+            stopped: BTreeSet::new(),
+            view: None,
+            content: None,
+            tab: Tab::Now,
+            pod: None,
+            policy: DEFAULT_POLICY.into(),
+            souvenir: Souvenir::Link,
+            dialog: false,
+            choice: None,
+            error: None,
+            loads: 1,
+            asking: false,
+            outdated: false,
+            _listeners: frame::listen(context.link()),
+        };
+        let worker = Rc::clone(&app.worker);
+        context.link().send_future(async move {
+            let load = async {
+                match loading::linked(&worker).await {
+                    Ok(Some(arrival)) => (Ok(arrival), None),
+                    bad_link => (loading::start(&worker).await, bad_link.err()),
+                }
+            };
+            // Asked at once, the worker loads beside the node.
+            let ((arrival, bad_link), _) = futures::future::join(load, worker.policies()).await;
+            let policies = worker.policies().await;
+            let failure = policies.as_ref().err().or(arrival.as_ref().err()).cloned().or(bad_link);
+            Message::Arrived(policies.ok(), arrival.ok(), failure)
+        });
+        app
+    }
+
+    fn update(&mut self, context: &Context<App>, message: Message) -> bool {
+        match message {
+            Message::Edit(edit) => self.change(|history| history.apply(edit)),
+            Message::Undo => self.change(History::undo),
+            Message::Tab(tab) => (self.tab, self.content, self.outdated) = (tab, None, true),
+            Message::ChoosePod(key) => (self.pod, self.outdated) = (Some(key), true),
+            Message::ChoosePolicy(name) => (self.policy, self.outdated) = (name, true),
+            Message::ChooseSouvenir(souvenir) => (self.souvenir, self.outdated) = (souvenir, true),
+            Message::Example(name) => self.load(context, async move |worker, before| {
+                let scene = Scene { hidden: before.hidden, ..loading::example(worker, &name).await? };
+                let tab = loading::first_tab(&scene.source);
+                Ok(Some(Arrival::Scene(scene, None, Some(tab))))
+            }),
+            Message::Files(files) => self.open(context, loading::read(files), None),
+            Message::Paste(text) => self.open(
+                context,
+                async move { Ok(vec![("pasted text".into(), loading::bytes(text))]) },
+                None,
+            ),
+            Message::ChooseNode(node) => {
+                let files = self.choice.take().unwrap_or_default().0;
+                self.open(context, async move { Ok(files) }, Some(node));
+            }
+            Message::Moment(round) => self.load(context, async move |worker, scene| {
+                Ok(Some(Arrival::Scene(loading::moment(worker, scene, round).await?, None, Some(Tab::Now))))
+            }),
+            Message::FollowLink => self.load(context, async |worker, _| loading::linked(worker).await),
+            Message::Dialog(open) => (self.dialog, self.choice, self.error) = (open, None, None),
+            Message::Dismiss => self.error = None,
+            Message::Arrived(policies, arrival, failure) => self.arrive(policies, arrival, failure),
+            Message::Viewed(view, more) => {
+                // Keep to the same pod while a slider changes who is first.
+                self.pod = self.pod.take().or(view.chosen.map(|pod| view.pods[pod].key.clone()));
+                (self.view, self.asking) = (Some(view), more);
+            }
+            Message::Answered(Err(Failure::Overdue(name))) | Message::ViewFailed(Failure::Overdue(name)) => {
+                (self.asking, self.outdated) = (false, self.stopped.insert(name));
+            }
+            Message::ViewFailed(failure) => (self.asking, self.error) = (false, Some(failure.to_string())),
+            Message::Answered(content) => {
+                (self.asking, self.content) =
+                    (false, content.map_err(|failure| failure.to_string()).transpose());
+            }
+        }
+        self.ask(context);
+        true
+    }
+
+    fn view(&self, context: &Context<App>) -> Html {
+        self.frame(context.link())
+    }
+}
+
+impl App {
+    fn change(&mut self, change: impl FnOnce(&mut History)) {
+        let Some(history) = &mut self.history else { return };
+        let before = history.now.clone();
+        change(history);
+        if history.now.setup.settings != before.setup.settings || history.now.hidden != before.hidden {
+            self.stopped.clear();
+        }
+        if history.now != before {
+            forget_link();
+        }
+        if history.now.source != before.source {
+            (self.content, self.pod) = (None, None);
+        }
+        self.outdated = true;
+    }
+
+    fn open(
+        &mut self,
+        context: &Context<App>,
+        files: impl Future<Output = Result<Vec<File>, Failure>> + 'static,
+        node: Option<String>,
+    ) {
+        let labels = self.view.as_ref().map(|view| view.node.labels.clone()).unwrap_or_default();
+        self.load(context, async move |worker, scene| {
+            loading::own_files(worker, scene, files.await?, node, labels).await.map(Some)
+        });
+    }
+
+    /// The scene stays as it is unless the job succeeds.
+    fn load(
+        &mut self,
+        context: &Context<App>,
+        job: impl AsyncFnOnce(&Worker, Scene) -> Result<Option<Arrival>, Failure> + 'static,
+    ) {
+        let Some(history) = &self.history else { return };
+        let (worker, scene) = (Rc::clone(&self.worker), history.now.clone());
+        self.loads += 1;
+        context.link().send_future(async move {
+            let result = job(&worker, scene).await;
+            let failure = result.as_ref().err().cloned();
+            Message::Arrived(worker.policies().await.ok(), result.ok().flatten(), failure)
+        });
+    }
+
+    fn arrive(
+        &mut self,
+        policies: Option<Vec<Description>>,
+        arrival: Option<Arrival>,
+        failure: Option<Failure>,
+    ) {
+        self.loads -= 1;
+        self.error = failure.map(|failure| failure.to_string());
+        if let Some(policies) = policies {
+            let added = policies
+                .iter()
+                .rev()
+                .find(|policy| !self.policies.is_empty() && !self.policies.contains(policy));
+            self.policy = added.map_or(self.policy.clone(), |policy| policy.name.clone());
+            self.policies = policies.into();
+        }
+        match arrival {
+            Some(Arrival::Choice(files, nodes)) => (self.dialog, self.choice) = (true, Some((files, nodes))),
+            Some(Arrival::Scene(scene, pod, tab)) => {
+                self.history.get_or_insert_with(|| History::new(scene.clone()));
+                self.change(|history| history.apply(Edit::once(|now| *now = scene)));
+                (self.pod, self.tab) = (pod.or(self.pod.take()), tab.unwrap_or(self.tab));
+                (self.dialog, self.choice, self.content) = (false, None, None);
+                self.stopped.clear();
+            }
+            None => {}
+        }
+    }
+
+    /// Asks about the newest scene, once the worker is free. Scenes in between are never drawn.
+    fn ask(&mut self, context: &Context<App>) {
+        let Some(history) = self.history.as_ref().filter(|_| self.outdated && !self.asking) else { return };
+        (self.asking, self.outdated) = (true, false);
+        let scene = history.now.clone();
+        let names = self.policies.iter().map(|policy| policy.name.clone());
+        let policies =
+            names.filter(|name| !scene.hidden.contains(name) && !self.stopped.contains(name)).collect();
+        let question = Question { setup: scene.setup.clone(), policies, pod: self.pod.clone() };
+        let mut inquiry =
+            Inquiry { scene, question, tab: self.tab, souvenir: self.souvenir, policy: self.policy.clone() };
+        let (worker, link) = (Rc::clone(&self.worker), context.link().clone());
+        context.link().send_future(async move {
+            let request = EngineRequest::View(inquiry.question.clone());
+            let view: Rc<View> = match worker.engine(request, &inquiry.scene.source.capture).await {
+                Ok(view) if inquiry.tab == Tab::Now => return Message::Viewed(view, false),
+                Ok(view) => view,
+                Err(failure) => return Message::ViewFailed(failure),
+            };
+            inquiry.question.pod = view.chosen.map(|pod| view.pods[pod].key.clone());
+            // A policy that fails on this node would end a whole replay or export.
+            let failed =
+                |name: &String| view.rulings.iter().any(|(one, ruling)| one == name && ruling.is_err());
+            inquiry.question.policies.retain(|name| inquiry.tab == Tab::Grow || !failed(name));
+            link.send_message(Message::Viewed(view, true));
+            Message::Answered(inquiry.content(&worker).await)
+        });
+    }
+}
+
+/// The address would otherwise go on naming a state that the page has left.
+fn forget_link() {
+    let location = gloo::utils::window().location();
+    if location.hash().is_ok_and(|fragment| !fragment.is_empty()) {
+        drop(gloo::utils::history().replace_state_with_url(
+            &JsValue::NULL,
+            "",
+            location.pathname().ok().as_deref(),
+        ));
+    }
+}

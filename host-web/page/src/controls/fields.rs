@@ -1,0 +1,193 @@
+//! The kinds of control.
+
+use swapwarden_core::policy_test::units::Size;
+use swapwarden_core::text::{human, printable};
+use web_sys::{HtmlInputElement, HtmlSelectElement, HtmlTextAreaElement};
+use yew::prelude::*;
+
+use super::stops;
+use crate::words::sentence;
+
+/// A callback that always does the same, so that a new one is no reason to draw again.
+pub struct Unchanging<T>(pub Callback<T>);
+
+impl<T> PartialEq for Unchanging<T> {
+    fn eq(&self, _: &Unchanging<T>) -> bool {
+        true
+    }
+}
+
+/// The value of the list that an event came from.
+pub fn chosen(event: &Event) -> String {
+    event.target_unchecked_into::<HtmlSelectElement>().value()
+}
+
+/// The value of the field that an event came from.
+pub fn typed(event: &Event) -> String {
+    match event.target_dyn_into::<HtmlTextAreaElement>() {
+        Some(area) => area.value(),
+        None => event.target_unchecked_into::<HtmlInputElement>().value(),
+    }
+}
+
+/// A list of values, each with its label.
+pub fn select(
+    id: &str,
+    options: impl IntoIterator<Item = (String, String)>,
+    current: &str,
+    on_choice: Callback<String>,
+) -> Html {
+    let options = options.into_iter().map(|(value, label)| {
+        // A browser ignores `selected` on an option that the user has touched, so a change makes a new one.
+        let selected = value == current;
+        html! { <option key={format!("{selected}{value}")} {value} {selected}>{printable(&label)}</option> }
+    });
+    html! { <select id={id.to_owned()} onchange={move |event| on_choice.emit(chosen(&event))}>{for options}</select> }
+}
+
+/// A control with its label.
+pub fn labelled(id: &str, label: &str, changed: bool, control: Html, hint: &str) -> Html {
+    html! {
+        <div class={classes!("field", changed.then_some("changed"))}>
+            <label for={id.to_owned()}>{label}<span class="mark">{if changed { " (changed)" } else { "" }}</span></label>
+            {control}
+            if !hint.is_empty() { <p class="hint">{printable(hint)}</p> }
+        </div>
+    }
+}
+
+/// The stops of a slider, where it is, and how a stop is written.
+#[derive(Clone, PartialEq)]
+pub struct Track {
+    pub stops: Vec<f64>,
+    pub value: f64,
+    pub unit: Unit,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unit {
+    Plain,
+    Bytes,
+    Percent,
+}
+
+#[derive(PartialEq, Properties)]
+pub struct FieldProps {
+    pub id: AttrValue,
+    pub label: AttrValue,
+    #[prop_or_default]
+    pub hint: AttrValue,
+    pub text: AttrValue,
+    pub changed: bool,
+    #[prop_or_default]
+    pub track: Option<Track>,
+    /// With a placeholder, it has several lines.
+    #[prop_or_default]
+    pub lines: Option<AttrValue>,
+    /// Takes what was typed or slid to, or says what is wrong with it.
+    pub on_text: Callback<String, Result<(), String>>,
+}
+
+/// A text field, with a slider if it has a track.
+#[component]
+pub fn Field(props: &FieldProps) -> Html {
+    let draft = use_state_eq(|| None::<String>);
+    let error = use_state_eq(|| None::<String>);
+    use_effect_with(props.text.clone(), {
+        let (draft, error) = (draft.clone(), error.clone());
+        move |_| [draft, error].iter().for_each(|state| state.set(None))
+    });
+    let commit = Callback::from({
+        let (draft, error, on_text) = (draft.clone(), error.clone(), props.on_text.clone());
+        move |text: String| {
+            let result = on_text.emit(text.trim().into());
+            draft.set(result.is_err().then_some(text));
+            error.set(result.err());
+        }
+    });
+    let value = draft.as_deref().unwrap_or(&props.text).to_owned();
+    let oninput = move |event: InputEvent| draft.set(Some(typed(&event)));
+    let onchange = commit.reform(|event: Event| typed(&event));
+    let (id, invalid) = (props.id.clone(), error.is_some().to_string());
+    let control = html! {
+        <>
+            if let Some(placeholder) = props.lines.clone() {
+                <textarea {id} rows="2" spellcheck="false" {placeholder} {value} aria-invalid={invalid} {oninput} {onchange}/>
+            } else {
+                <input {id} type="text" spellcheck="false" autocomplete="off" {value} aria-invalid={invalid} {oninput} {onchange}/>
+            }
+            if let Some(track) = &props.track { {slider(props, track, commit)} }
+            if let Some(error) = &*error { <p class="invalid" role="alert">{sentence(error)}</p> }
+        </>
+    };
+    labelled(&props.id, &props.label, props.changed, control, &props.hint)
+}
+
+#[derive(PartialEq, Properties)]
+struct SliderProps {
+    id: String,
+    label: AttrValue,
+    text: AttrValue,
+    track: Track,
+    commit: Callback<String>,
+}
+
+fn slider(props: &FieldProps, track: &Track, commit: Callback<String>) -> Html {
+    html! { <Slider id={format!("{}-slider", props.id)} label={props.label.clone()} text={props.text.clone()} track={track.clone()} {commit}/> }
+}
+
+#[component]
+fn Slider(props: &SliderProps) -> Html {
+    let Track { stops, value, unit } = props.track.clone();
+    let (last, position) = (stops.len().saturating_sub(1), stops::nearest(&stops, value));
+    let commit = props.commit.clone();
+    let oninput = move |event: InputEvent| {
+        if let Some(&stop) = typed(&event).parse().ok().and_then(|index: usize| stops.get(index)) {
+            #[expect(
+                clippy::cast_possible_truncation,
+                clippy::cast_sign_loss,
+                reason = "a float cast saturates"
+            )]
+            commit.emit(match unit {
+                Unit::Plain => stop.to_string(),
+                Unit::Bytes => Size(stop as u64).to_string(),
+                Unit::Percent => format!("{stop}%"),
+            });
+        }
+    };
+    html! {
+        <input
+            id={props.id.clone()} type="range" min="0" max={last.to_string()} value={position.to_string()}
+            aria-label={props.label.clone()} aria-valuetext={props.text.clone()} {oninput}
+        />
+    }
+}
+
+/// A figure in bytes, as measured and as the user has set it.
+pub struct SizeField {
+    pub id: &'static str,
+    pub label: &'static str,
+    pub hint: &'static str,
+    pub measured: Option<u64>,
+    pub set: Option<u64>,
+    /// The slider's ends. A typed size may be larger.
+    pub range: (u64, u64),
+}
+
+impl SizeField {
+    pub fn html(self, on_size: Callback<u64>) -> Html {
+        let SizeField { id, label, hint, measured, set, range: (least, most) } = self;
+        let on_text = move |text: String| {
+            let Size(bytes) = text.parse()?;
+            if bytes < least {
+                return Err(format!("the least is {}", human(least)));
+            }
+            on_size.emit(bytes);
+            Ok(())
+        };
+        let stops = stops::sizes(least as f64, most as f64);
+        let track = Track { stops, value: set.or(measured).unwrap_or(0) as f64, unit: Unit::Bytes };
+        let text = set.map(|bytes| Size(bytes).to_string()).or(measured.map(human)).unwrap_or_default();
+        html! { <Field {id} {label} {hint} {text} changed={set.is_some()} {track} {on_text}/> }
+    }
+}

@@ -1,0 +1,8 @@
+//! The controls under "What if", and the dialog that opens files.
+
+pub mod fields;
+pub mod node;
+pub mod open;
+pub mod pod;
+pub mod settings;
+mod stops;

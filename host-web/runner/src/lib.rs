@@ -1,0 +1,21 @@
+//! Runs policies in a browser's worker, and models changes to a node.
+
+mod bridge;
+pub mod memory;
+mod panel;
+pub mod what_if;
+
+pub use bridge::{is_built_in, policies, policy};
+pub use panel::Panel;
+use serde::Deserialize;
+use swapwarden_core::sample::Sample;
+
+/// The node in a capture that swapwarden itself has written or checked.
+pub fn read_capture(capture: &[u8]) -> Result<Sample, String> {
+    #[derive(Deserialize)]
+    struct Capture {
+        sample: Sample,
+    }
+    let text = str::from_utf8(capture).map_err(|error| error.to_string())?;
+    Ok(playground_model::from_text::<Capture>(text)?.sample)
+}

@@ -1,0 +1,85 @@
+//! The policies with the user's settings and guard rails.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use playground_model::scene::Setup;
+use playground_model::{from_text, to_text};
+use swapwarden_core::api::{History, Limit, LimitsAnswer};
+use swapwarden_core::config::{Config, DEFAULT_POLICY};
+use swapwarden_core::decision::Decision;
+use swapwarden_core::engine::{Engine, Policies};
+use swapwarden_core::guard::{Ledger, Rails};
+use swapwarden_core::policy::Policy;
+use swapwarden_core::sample::Sample;
+use swapwarden_core::settings::GivenSettings;
+use swapwarden_core::snapshot;
+
+use crate::{policies, policy};
+
+thread_local! {
+    /// By digest, the settings that each policy last accepted. Validating them takes two fresh instances.
+    static ACCEPTED: RefCell<BTreeMap<String, (GivenSettings, Policies)>> = RefCell::default();
+}
+
+/// Makes engines as the command line does from `--set` and `--config`.
+pub struct Panel {
+    policies: Vec<Policy>,
+    given: GivenSettings,
+    /// The guard rails.
+    pub rails: Rails,
+}
+
+impl Panel {
+    /// For the worker's policies.
+    pub fn new(setup: &Setup) -> Result<Panel, String> {
+        let config =
+            setup.config.as_ref().map(|config| from_text::<Config>(&to_text(config)?)).transpose()?;
+        Ok(Panel {
+            policies: policies()?,
+            given: setup.settings.clone().into(),
+            rails: config.as_ref().map(Rails::from).unwrap_or_default(),
+        })
+    }
+
+    /// A policy with those of the settings that it has.
+    pub fn configure(&self, name: &str) -> Result<Policies, String> {
+        let chosen = policy(&self.policies, name)?;
+        let (digest, given) = (chosen.component.digest(), self.given.taken_by(&chosen.description));
+        let known = ACCEPTED.with_borrow(|all| all.get(digest).filter(|(known, _)| *known == given).cloned());
+        if let Some((_, policies)) = known {
+            return Ok(policies);
+        }
+        let policies = Policies::configure(chosen, policy(&self.policies, DEFAULT_POLICY)?, &given)?;
+        ACCEPTED.with_borrow_mut(|all| all.insert(digest.into(), (given, policies.clone())));
+        Ok(policies)
+    }
+
+    /// An engine with no history.
+    pub fn engine(&self, name: &str) -> Result<Engine, String> {
+        Ok(Engine::new(self.configure(name)?, self.rails.clone()))
+    }
+
+    /// What `swapwarden rank` would decide.
+    pub fn decide(&self, name: &str, sample: &Sample) -> Result<Decision, String> {
+        self.engine(name)?.decide(sample, &Ledger::default()).map_err(|fault| fault.to_string())
+    }
+
+    /// The swap limit that the default policy gives each container of each pod.
+    pub fn swap_limits(&self, sample: &Sample) -> Result<Vec<Vec<Option<Limit>>>, String> {
+        // Settings that it refuses show as its own failure, and must not blank the other policies.
+        let default = self.configure(DEFAULT_POLICY).map(|policies| policies.chosen);
+        let default = default
+            .or_else(|_| policy(&self.policies, DEFAULT_POLICY)?.configure(&GivenSettings::default()))?;
+        let snapshot =
+            snapshot::derive(sample, None, &default.wants, &self.rails.protect, History::default());
+        let answer = default.policy.component.instantiate()?.swap_limits(&default.settings, &snapshot)?;
+        let LimitsAnswer::Decided(limits) = answer else {
+            return Err("the default policy sets no limits".into());
+        };
+        let by_id: BTreeMap<u32, Limit> =
+            limits.iter().filter_map(|one| Some((one.id, one.limit?))).collect();
+        let pods = snapshot.pods.iter();
+        Ok(pods.map(|pod| pod.containers.iter().map(|one| by_id.get(&one.id).copied()).collect()).collect())
+    }
+}

@@ -1,0 +1,61 @@
+// Holds the transpiled policies, and runs them for host-web/runner/src/bridge.rs.
+
+import { Wasi } from "./wasi.js";
+
+const INTERFACE = "swapwarden:policy/decide@1.0.0";
+
+/** @typedef {Record<string, (...parameters: unknown[]) => unknown>} Exports */
+/** @typedef {(core: (name: string) => unknown, imports: object) => Record<string, Exports>} Instantiate */
+/** @typedef {{instantiate: Instantiate, cores: Map<string, WebAssembly.Module>, builtIn: boolean}} Policy */
+
+/** @type {Map<string, Policy>} */
+const policies = new Map();
+
+/**
+ * @param {string} digest
+ * @param {string} scriptUrl
+ * @param {(readonly [string, BufferSource])[]} modules
+ * @param {boolean} builtIn
+ */
+export async function add(digest, scriptUrl, modules, builtIn) {
+  if (policies.has(digest)) return;
+  const { instantiate } = await import(scriptUrl);
+  const cores = new Map();
+  for (const [name, bytes] of modules) cores.set(name, await WebAssembly.compile(bytes));
+  policies.set(digest, { instantiate, cores, builtIn });
+}
+
+export const digests = () => [...policies.keys()];
+
+/** @param {string} digest */
+export const isBuiltIn = (digest) => policies.get(digest)?.builtIn ?? false;
+
+/**
+ * A fresh instance. A browser has no fuel, so the page is told while a user's policy runs, and ends this
+ * worker if that lasts too long.
+ * @param {string} digest
+ */
+export function start(digest) {
+  const { instantiate, cores, builtIn } = /** @type {Policy} */ (policies.get(digest));
+  const wasi = new Wasi();
+  const end = () => builtIn || postMessage(["returned", digest]);
+  if (!builtIn) postMessage(["running", digest]);
+  try {
+    const exports = instantiate((name) => cores.get(name), wasi.imports())[INTERFACE];
+    /** @type {(name: string, parameters: unknown[]) => unknown} */
+    const call = (name, parameters) => {
+      try {
+        const answer = exports[name](...parameters);
+        return name === "validate" ? { Ok: answer } : answer;
+      } catch (thrown) {
+        // The bindings throw the error of a WIT result.
+        if (name === "validate" && thrown instanceof Error && "payload" in thrown) return { Err: thrown.payload };
+        throw wasi.explain(thrown);
+      }
+    };
+    return { call, end };
+  } catch (thrown) {
+    end();
+    throw wasi.explain(thrown);
+  }
+}

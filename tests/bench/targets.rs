@@ -1,0 +1,46 @@
+//! Measures what swapwarden costs against its targets. It exits with 1 if one is missed.
+//! An argument picks the parts whose names contain it.
+#![allow(clippy::unwrap_used, dead_code, reason = "it borrows some of the tests' helpers")]
+
+mod busy_node;
+mod footprint;
+mod ratios;
+#[path = "../e2e/support/mod.rs"]
+mod support;
+
+use std::process::ExitCode;
+use std::{env, fs};
+
+#[derive(Default)]
+struct Report {
+    missed: bool,
+}
+
+impl Report {
+    fn at_most(&mut self, what: &str, figure: f64, target: f64, unit: &str) {
+        let verdict = if figure <= target { "met" } else { "MISSED" };
+        self.missed |= figure > target;
+        println!("| {what} | {figure:.2}{unit} | {target}{unit} | {verdict} |");
+    }
+}
+
+/// A size from a process's status, such as `VmRSS`.
+fn status_mib(process: u32, key: &str) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    let line = status.lines().find(|line| line.starts_with(key)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+}
+
+fn main() -> ExitCode {
+    let parts: [(&str, fn(&mut Report)); 4] = [
+        ("round", ratios::round),
+        ("command-line", ratios::command_line),
+        ("calm-agent", footprint::calm),
+        ("churn", footprint::churn),
+    ];
+    let wanted = env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
+    let mut report = Report::default();
+    println!("| Figure | Measured | At most | |\n| --- | --- | --- | --- |");
+    parts.iter().filter(|(name, _)| name.contains(&wanted)).for_each(|(_, part)| part(&mut report));
+    ExitCode::from(u8::from(report.missed))
+}

@@ -1,0 +1,142 @@
+// What users bring: files of a node, and policies.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+
+import { open } from "./fixtures.js";
+import { REPOSITORY, TARGET, example, parseExactly, refusal, run, scratch, swapwarden, write } from "./support.js";
+
+const WASM = ["--target", "wasm32-wasip2"];
+
+function hostilePolicy() {
+  const components = join(TARGET, "release/components");
+  const flags = ["--locked", "--profile", "component", "--package", "hostile-policy", "--target-dir", components];
+  run("cargo", ["build", ...WASM, ...flags], { cwd: REPOSITORY });
+  return join(components, "wasm32-wasip2/component/hostile_policy.wasm");
+}
+
+function nodeFiles() {
+  run("tar", ["--extract", "--file", join(REPOSITORY, "tests/captures/captures.tar.gz")]);
+  return ["pods", "node", "summary", "configz"].map((name) => join(scratch, `thrashing/${name}.json`));
+}
+
+test("a policy made by `policy new` is uploaded, ranks as it does natively, and gets sliders", async (t) => {
+  swapwarden("policy", "new", "my-policy");
+  const project = join(scratch, "my-policy");
+  // Where the tutorial's test has compiled the dependencies.
+  const env = { CARGO_BUILD_BUILD_DIR: join(TARGET, "tmp/tutorial"), CARGO_TARGET_DIR: project };
+  run("cargo", ["build", "--release", ...WASM], { cwd: project, env });
+  const policy = join(project, "wasm32-wasip2/release/my_policy.wasm");
+
+  const playground = await open(t);
+  await playground.upload(policy);
+  const native = swapwarden("rank", "--example", "kubelet-evicts-bystanders", "--policy", policy, "-o", "json");
+  assert.deepEqual(parseExactly(await playground.exported("decisions")).policies.at(-1), parseExactly(native));
+  assert.equal((await playground.order("my-policy"))[0], "grower");
+  await playground.press("#set-offender-excess-slider", "End");
+  assert.notEqual((await playground.order("my-policy"))[0], "grower");
+
+  const given = await open(t, "--policy", policy);
+  assert.deepEqual(await given.page.locator(".ranking").evaluateAll((all) => all.map((one) => one.dataset.policy)), [
+    "weighted",
+    "my-policy",
+  ]);
+});
+
+test("a policy that loops or misbehaves is stopped, and the others go on", async (t) => {
+  const playground = await open(t);
+  await playground.upload(hostilePolicy());
+  const column = '.ranking[data-policy="hostile"]';
+  for (const [misdeed, message] of [
+    ["loop", /was stopped after 3 s/],
+    ["grow-memory", /memory past the limit/],
+    ["recurse", /trapped/],
+    ["unknown-container", /container/],
+  ]) {
+    await playground.type("#set-misdeed", misdeed);
+    assert.match(await playground.text(`${column} .invalid`), message);
+    assert.equal((await playground.order("weighted"))[0], "grower");
+  }
+  await playground.type("#set-misdeed", "none");
+  assert.equal((await playground.order("hostile"))[0], "grower");
+});
+
+test("kubectl's files open together, as Windows saves them too", async (t) => {
+  const files = nodeFiles();
+  const native = parseExactly(swapwarden("compare", "-o", "json", ...files));
+  const windows = (path) => Buffer.from(`\ufeff${readFileSync(path, "utf8").replaceAll("\n", "\r\n")}`, "utf16le");
+  const playground = await open(t);
+  await playground.upload(...files.map((path, index) => write(`${index}.txt`, windows(path))));
+  assert.equal(await playground.text("#origin"), "Your data");
+  assert.deepEqual(parseExactly(await playground.exported("decisions")), native);
+  assert.deepEqual(parseExactly(await (await open(t, ...files)).exported("decisions")), native);
+});
+
+test("a node can be dropped or pasted", async (t) => {
+  const playground = await open(t);
+  for (const [how, name, first] of [
+    ["drop", "thrashing", "thrasher"],
+    ["paste", "kubelet-evicts-bystanders", "grower"],
+  ]) {
+    const send = ([how, text]) => {
+      const data = new DataTransfer();
+      if (how === "drop") data.items.add(new File([text], "node.json"));
+      else data.setData("text", text);
+      const init = { bubbles: true, cancelable: true, dataTransfer: data, clipboardData: data };
+      document.body.dispatchEvent(how === "drop" ? new DragEvent(how, init) : new ClipboardEvent(how, init));
+    };
+    await playground.page.evaluate(send, [how, JSON.stringify(example(name))]);
+    await playground.settled();
+    assert.equal((await playground.order("weighted"))[0], first);
+    assert.equal(await playground.text("#origin"), "Your data");
+  }
+});
+
+test("a bad file gets the command line's message, and the state stays", async (t) => {
+  const playground = await open(t);
+  await playground.type("#node-ram", "3Gi");
+  const before = await playground.exported("link");
+  const pod = { kind: "Pod", metadata: { name: "a" }, spec: { nodeName: "n" } };
+  pod.spec.containers = [{ name: "app", resources: { requests: { memory: "1GB" } } }];
+  for (const [name, content] of Object.entries({
+    "empty.json": "",
+    "cut.json": JSON.stringify(example("idle")).slice(0, 500),
+    "table.txt": "NAME   READY   STATUS    RESTARTS   AGE\nweb    1/1     Running   0          1d\n",
+    "quantity.json": JSON.stringify(pod),
+    "future.json": JSON.stringify({ ...example("idle"), apiVersion: "swapwarden.io/v9" }),
+    "module.wasm": Buffer.from("\0asm\x01\0\0\0"),
+    "component.wasm": Buffer.from("\0asm\x0d\0\x01\0"),
+  })) {
+    await playground.upload(write(name, content));
+    const words = name.endsWith(".wasm") ? ["--example", "idle", "--policy", name] : [name];
+    assert.equal(await playground.text("#error span"), refusal("rank", ...words));
+  }
+  await playground.click("#close");
+  assert.equal(await playground.exported("link"), before);
+});
+
+test("names in HTML stay text, and the page could not run them anyway", async (t) => {
+  const html = '<img src=x onerror="window.ran=1"><b id="injected">';
+  const capture = example("thrashing");
+  capture.sample.node.name = html;
+  capture.sample.pods.find(({ info }) => info.name === "thrasher").info.name = html;
+  const playground = await open(t);
+  await playground.upload(write("html.json", JSON.stringify(capture)));
+  assert.equal((await playground.order("weighted"))[0], html);
+  for (const tab of ["grow", "export", "now"]) {
+    await playground.click(`#tab-${tab}`);
+    assert.ok((await playground.text("#finding")).includes(html));
+    assert.equal(await playground.page.locator("#injected, [onerror]").count(), 0);
+  }
+  assert.deepEqual(playground.complaints, []);
+
+  const violated = await playground.page.evaluate(async () => {
+    const violation = new Promise((resolve) => document.addEventListener("securitypolicyviolation", resolve));
+    document.body.append(Object.assign(document.createElement("script"), { text: "window.ran = 1" }));
+    return [(await violation).blockedURI, window.ran];
+  });
+  assert.deepEqual(violated, ["inline", undefined]);
+  assert.match(playground.complaints.pop(), /Content Security Policy/);
+});

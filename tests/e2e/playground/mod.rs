@@ -1,1 +1,0 @@
-//! The playground, in a real Chromium.
