@@ -17,6 +17,8 @@ use tokio::sync::mpsc;
 use super::events::Notice;
 use super::shared::Shared;
 
+/// Lets the chart's admission policy look up the pod for these evictions only, and not for a drain's.
+const EVICTION_LABEL: &str = "swapwarden.io/evictor";
 const PATIENCE: Duration = Duration::from_secs(5);
 const PATIENCE_BEFORE_KILL: Duration = Duration::from_secs(2);
 
@@ -69,6 +71,7 @@ async fn send(client: Client, victim: &Victim) -> kube::Result<()> {
         metadata: ObjectMeta {
             name: Some(victim.name.clone()),
             namespace: Some(victim.namespace.clone()),
+            labels: Some([(EVICTION_LABEL.into(), "agent".into())].into()),
             ..ObjectMeta::default()
         },
         delete_options: Some(DeleteOptions {

@@ -1,30 +1,28 @@
 //! Learns the kubelet's settings, from its config file or from its own port. Going through the API
 //! server would need `nodes/proxy`, which also allows exec in any container.
 
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow};
 use axum::http::{Request, Uri};
+use k8s_openapi::api::core::v1::Node;
+use kube::{Api, Client};
 use swapwarden_core::kube::KubeletConfig;
 use tokio::time::{sleep, timeout};
 
+use super::events::Notice;
 use super::shared::Shared;
 use crate::files::read_limited;
 use crate::node::NodeRoot;
+use crate::node::setup::kubelet::usual_paths;
 
-/// kubeadm, EKS (two layouts), GKE and OpenShift.
-const USUAL_FILES: [&str; 6] = [
-    "var/lib/kubelet/config.yaml",
-    "etc/kubernetes/kubelet/config.json",
-    "etc/kubernetes/kubelet/kubelet-config.json",
-    "home/kubernetes/kubelet-config.yaml",
-    "etc/kubernetes/kubelet.conf",
-    "etc/kubernetes/kubelet.yaml",
-];
 const MOST_BYTES: usize = 1 << 20;
-const REFRESH: Duration = Duration::from_secs(300);
+const REFRESH: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_secs(10);
+/// A kubelet that is only restarting raises no Event.
+const FAILURES_BEFORE_EVENT: u32 = 2;
 
 /// Where the kubelet's settings are.
 pub enum KubeletSource {
@@ -32,8 +30,8 @@ pub enum KubeletSource {
     File(Option<PathBuf>),
     /// At the kubelet's `/configz`, which also shows its flags and drop-in files.
     Configz {
-        /// The kubelet's address.
-        url: Uri,
+        /// The kubelet's address, unless it is the one that the Node states.
+        url: Option<Uri>,
         /// Its certificate is not checked.
         insecure: bool,
     },
@@ -43,7 +41,7 @@ impl KubeletSource {
     pub(super) fn paths(&self, root: &NodeRoot) -> Vec<PathBuf> {
         match self {
             KubeletSource::File(Some(path)) => vec![path.clone()],
-            KubeletSource::File(None) => USUAL_FILES.map(|path| root.path(path)).into(),
+            KubeletSource::File(None) => usual_paths(root),
             KubeletSource::Configz { .. } => Vec::new(),
         }
     }
@@ -62,31 +60,76 @@ impl KubeletSource {
     }
 }
 
-/// Ends only if no client can be made.
+/// Never ends.
 pub async fn follow_configz(shared: &Shared, access: kube::Config) -> Result<()> {
     let KubeletSource::Configz { url, insecure } = &shared.options.kubelet else {
         return std::future::pending().await;
     };
-    let mut direct = access;
-    (direct.cluster_url, direct.accept_invalid_certs) = (url.clone(), *insecure);
-    (direct.tls_server_name, direct.proxy_url) = (None, None);
-    let client = kube::Client::try_from(direct)?;
+    let (mut kubelet, mut failures) = (None, 0_u32);
     loop {
-        match fetch(&client).await {
-            Ok(config) => {
-                shared.cluster().kubelet = Some(config);
-                shared.waker.wake();
+        let ask = async {
+            let client = match kubelet.take() {
+                Some(client) => client,
+                None => connect(&access, &shared.options.node, url.clone(), *insecure).await?,
+            };
+            anyhow::Ok((fetch(&client).await?, client))
+        };
+        match timeout(RETRY, ask).await.unwrap_or_else(|_| Err(anyhow!("no answer in {RETRY:?}"))) {
+            Ok((config, client)) => {
+                (kubelet, failures) = (Some(client), 0);
+                if shared.cluster().kubelet.replace(config.clone()) != Some(config) {
+                    shared.waker.wake();
+                }
                 sleep(REFRESH).await;
             }
             Err(error) => {
-                tracing::warn!(%url, error = format!("{error:#}"), "the kubelet did not give its config; it needs get on nodes/configz");
-                sleep(RETRY).await;
+                failures = failures.saturating_add(1);
+                if failures <= FAILURES_BEFORE_EVENT {
+                    complain(shared, &error, failures == FAILURES_BEFORE_EVENT);
+                }
+                sleep(if failures > FAILURES_BEFORE_EVENT { REFRESH } else { RETRY }).await;
             }
         }
     }
 }
 
-async fn fetch(client: &kube::Client) -> Result<KubeletConfig> {
-    let text = timeout(RETRY, client.request_text(Request::get("/configz").body(Vec::new())?)).await??;
+fn complain(shared: &Shared, error: &Error, with_event: bool) {
+    let effect = match shared.cluster().kubelet {
+        Some(_) => "its last answer holds",
+        None => "no swap limit but an opt-out is written",
+    };
+    let message = format!(
+        "the kubelet did not give its config, so {effect}. That needs get on nodes/configz and a kubelet of 1.33 or \
+         later; else give --kubelet-config, which is kubelet.configFile in the chart"
+    );
+    tracing::warn!(error = format!("{error:#}"), "{message}");
+    if with_event {
+        shared.tell(Notice::on_node("KubeletConfigUnknown", &format!("{message}. The error: {error:#}")));
+    }
+}
+
+async fn connect(access: &kube::Config, node: &str, url: Option<Uri>, insecure: bool) -> Result<Client> {
+    let url = match url {
+        Some(url) => url,
+        None => stated_url(Api::all(Client::try_from(access.clone())?).get(node).await?)
+            .context("the Node states no IP address and port of its kubelet")?,
+    };
+    let mut direct = access.clone();
+    (direct.cluster_url, direct.accept_invalid_certs) = (url, insecure);
+    (direct.tls_server_name, direct.proxy_url) = (None, None);
+    Ok(Client::try_from(direct)?)
+}
+
+fn stated_url(node: Node) -> Option<Uri> {
+    let status = node.status?;
+    let port = status.daemon_endpoints?.kubelet_endpoint?.port.try_into().ok()?;
+    let addresses = status.addresses?;
+    let of_type = |wanted: &str| addresses.iter().find(|address| address.type_ == wanted);
+    let address: IpAddr = of_type("InternalIP").or(of_type("ExternalIP"))?.address.parse().ok()?;
+    format!("https://{}", SocketAddr::new(address, port)).parse().ok()
+}
+
+async fn fetch(client: &Client) -> Result<KubeletConfig> {
+    let text = client.request_text(Request::get("/configz").body(Vec::new())?).await?;
     KubeletConfig::parse(text.as_bytes()).map_err(Error::msg)
 }

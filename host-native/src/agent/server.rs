@@ -1,5 +1,8 @@
 //! `/metrics`, `/healthz` and `/readyz`.
 
+use std::collections::VecDeque;
+use std::net::Shutdown;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -9,19 +12,30 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::get;
+use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 
 use super::shared::{Shared, now};
 
 /// Long, because a restart in the middle of a shortage is worse than a slow round.
 const STUCK_SECONDS: f64 = 60.0;
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const MOST_CONNECTIONS: usize = 32;
+const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 pub async fn run(shared: Arc<Shared>, listener: TcpListener) -> Result<()> {
     let routes = Router::new()
         .route("/metrics", get(metrics))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness));
+    // Any pod may connect, and each connection takes locked memory. Dropping the oldest, rather than
+    // refusing the newest, lets the kubelet's probes through.
+    let mut recent: VecDeque<OwnedFd> = VecDeque::new();
+    let listener = listener.tap_io(move |socket| {
+        recent.extend(socket.as_fd().try_clone_to_owned());
+        if let Some(oldest) = (recent.len() > MOST_CONNECTIONS).then(|| recent.pop_front()).flatten() {
+            let _ = std::net::TcpStream::from(oldest).shutdown(Shutdown::Both);
+        }
+    });
     Ok(axum::serve(listener, routes.with_state(shared)).await?)
 }
 
@@ -29,7 +43,7 @@ async fn metrics(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
     let latest = shared.progress().latest.clone();
     let checkup = shared.progress().checkup.clone();
     let text = shared.metrics.render(latest.as_deref(), &checkup);
-    text.map(|text| ([(CONTENT_TYPE, OPEN_METRICS)], text)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+    text.map(|text| ([(CONTENT_TYPE, TEXT_FORMAT)], text)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
 }
 
 fn answer(problem: Option<String>) -> (StatusCode, String) {

@@ -3,53 +3,17 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::{Node, Taint};
-use kube::api::{Patch, PatchParams};
 use kube::{Api, Client};
-use serde_json::json;
-use swapwarden_core::config;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::shared::Shared;
+use crate::cluster::taint::{self, corrected};
 
-/// Marks a taint as the agent's, so that it is still found after its key has been changed.
-const VALUE: &str = "swapwarden";
-const PATIENCE: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
-/// The taints that the node should have, if they differ from those that it has.
-fn corrected(taints: &[Taint], wanted: Option<&str>) -> Option<Vec<Taint>> {
-    let default_key = config::Taint::default().key;
-    let is_stale = |taint: &Taint| {
-        (taint.value.as_deref() == Some(VALUE) || taint.key == default_key)
-            && Some(taint.key.as_str()) != wanted
-    };
-    let mut corrected: Vec<Taint> = taints.iter().filter(|taint| !is_stale(taint)).cloned().collect();
-    if let Some(key) =
-        wanted.filter(|&key| !taints.iter().any(|taint| taint.key == key && taint.effect == "NoSchedule"))
-    {
-        corrected.push(Taint {
-            key: key.into(),
-            value: Some(VALUE.into()),
-            effect: "NoSchedule".into(),
-            time_added: None,
-        });
-    }
-    (corrected != taints).then_some(corrected)
-}
-
-/// Taints are one list, so the resource version guards those that others have just added.
 async fn correct(shared: &Shared, client: Client, wanted: Option<&str>) -> Result<()> {
-    let (nodes, name): (Api<Node>, &str) = (Api::all(client), &shared.options.node);
-    let node = timeout(PATIENCE, nodes.get(name)).await??;
-    let mut taints = node.spec.and_then(|spec| spec.taints).unwrap_or_default();
-    if let Some(corrected) = corrected(&taints, wanted) {
-        let patch = json!({"metadata": {"resourceVersion": node.metadata.resource_version}, "spec": {"taints": corrected}});
-        timeout(PATIENCE, nodes.patch(name, &PatchParams::default(), &Patch::Merge(patch))).await??;
-        tracing::info!(key = wanted, "taint {}", if wanted.is_some() { "set" } else { "removed" });
-        taints = corrected;
-    }
+    let taints = taint::correct(&Api::all(client), &shared.options.node, wanted).await?;
     // The watch may be slower to say so, or down.
     shared.cluster().taints = taints;
     Ok(())
@@ -82,6 +46,9 @@ pub async fn remove_at_exit(shared: &Shared, client: Client) {
     if correct(shared, client.clone(), None).await.is_err()
         && let Err(error) = correct(shared, client, None).await
     {
-        tracing::error!(error = format!("{error:#}"), "the taint stays until an agent starts here again");
+        tracing::error!(
+            error = format!("{error:#}"),
+            "the taint is left to the next agent, or to the sweeper"
+        );
     }
 }

@@ -1,23 +1,27 @@
 //! `agent`.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use axum::http::Uri;
-use clap::Args;
+use clap::{ArgGroup, Args, Subcommand};
 use swapwarden_core::config::Config;
 use swapwarden_core::quantity;
 use swapwarden_core::text::printable;
 
 use super::output;
 use crate::agent::{self, KubeletSource, Options, RecorderOptions};
-use crate::cluster::INSPECT_PORT;
+use crate::cluster::{Connection, INSPECT_PORT};
 use crate::node::NodeRoot;
 
 #[derive(Args)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+#[command(group = ArgGroup::new("configz").args(["ask_kubelet", "kubelet_url"]).conflicts_with("kubelet_config"))]
 pub struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
     /// The config file, which is reloaded when it changes [default: observe with the default policy]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -36,17 +40,20 @@ pub struct Arguments {
     /// The folder that holds the node's proc and sys
     #[arg(long, value_name = "DIR", default_value = "/")]
     root: PathBuf,
-    /// The kubelet's config file [default: the usual places below --root]
+    /// The kubelet's config file, without its drop-ins and flags [default: the usual places below --root]
     #[arg(long, value_name = "FILE")]
     kubelet_config: Option<PathBuf>,
-    /// Ask the kubelet for its config instead, such as https://127.0.0.1:10250
-    #[arg(long, value_name = "URL", conflicts_with = "kubelet_config")]
+    /// Ask the kubelet for the config in force instead, at the address that the Node states (Kubernetes 1.33)
+    #[arg(long)]
+    ask_kubelet: bool,
+    /// Ask the kubelet at this address, such as https://127.0.0.1:10250
+    #[arg(long, value_name = "URL")]
     kubelet_url: Option<Uri>,
     /// Accept the kubelet's certificate though the cluster's CA did not sign it
-    #[arg(long, requires = "kubelet_url")]
+    #[arg(long, requires = "configz")]
     kubelet_insecure_tls: bool,
-    /// Where to serve /metrics, /healthz and /readyz
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9735")]
+    /// Where to serve /metrics, /healthz and /readyz; :PORT is every address
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9735", value_parser = listen)]
     listen: SocketAddr,
     /// The port on 127.0.0.1 that serves samples and recordings to a port-forward
     #[arg(long, value_name = "PORT", default_value_t = INSPECT_PORT)]
@@ -59,11 +66,30 @@ pub struct Arguments {
     recordings_limit: u64,
 }
 
+#[derive(Subcommand)]
+enum Command {
+    /// The chart's sweeper pod: waits until its Deployment is deleted, then removes every node's taint
+    Sweeper(Connection),
+}
+
+/// An IPv6 socket takes IPv4 too, but a kernel can lack IPv6.
+fn listen(text: &str) -> Result<SocketAddr> {
+    let Some(port) = text.strip_prefix(':') else { return Ok(text.parse()?) };
+    let has_ipv6 = UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)).is_ok();
+    let every = if has_ipv6 { Ipv6Addr::UNSPECIFIED.into() } else { Ipv4Addr::UNSPECIFIED.into() };
+    Ok(SocketAddr::new(every, port.parse()?))
+}
+
 fn recordings_limit(text: &str) -> Result<u64> {
     Some(quantity::bytes(text)?).filter(|&bytes| bytes >= 1 << 20).context("it has to be at least 1Mi")
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    if let Some(Command::Sweeper(connection)) = &arguments.command {
+        output::log_plainly();
+        connection.run(async |cluster| cluster.sweep_at_uninstall().await)?;
+        return Ok(ExitCode::SUCCESS);
+    }
     if arguments.print_schema {
         return output::print(&(serde_json::to_string_pretty(&schemars::schema_for!(Config))? + "\n"));
     }
@@ -77,8 +103,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         pod_uid: arguments.pod_uid,
         root: NodeRoot::new(arguments.root),
         kubelet: match arguments.kubelet_url {
-            Some(url) => KubeletSource::Configz { url, insecure: arguments.kubelet_insecure_tls },
-            None => KubeletSource::File(arguments.kubelet_config),
+            None if !arguments.ask_kubelet => KubeletSource::File(arguments.kubelet_config),
+            url => KubeletSource::Configz { url, insecure: arguments.kubelet_insecure_tls },
         },
         listen: arguments.listen,
         inspect_port: arguments.inspect_port,

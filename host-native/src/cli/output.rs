@@ -7,6 +7,9 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 use swapwarden_core::text::printable;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 /// How to print results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -50,12 +53,14 @@ pub fn note(text: &str) {
     anstream::eprintln!("note: {}", printable(text));
 }
 
-/// Shows what policies print.
+/// Shows what policies and the sweeper say, and not kube, which logs each failure that it also returns.
 pub(super) fn log_plainly() {
     tracing_subscriber::fmt()
         .with_writer(io::stderr)
         .without_time()
         .with_level(false)
         .with_target(false)
+        .finish()
+        .with(Targets::new().with_target("swapwarden", Level::INFO).with_target("policy", Level::INFO))
         .init();
 }

@@ -1,9 +1,11 @@
-//! The live cluster, through the user's kubeconfig. It only reads.
+//! The live cluster, through the user's kubeconfig. Only `taint` and `sweeper` write to it.
 
 mod agent;
 mod api;
 mod node;
 mod recordings;
+mod sweeper;
+pub mod taint;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -53,8 +55,6 @@ impl Connection {
     /// Connects, and runs `work` to its end.
     pub fn run<T>(&self, work: impl AsyncFnOnce(&Cluster) -> Result<T>) -> Result<T> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        // kube logs each failure that it also returns.
-        let _quiet = tracing::subscriber::set_default(tracing::subscriber::NoSubscriber::new());
         let result = runtime.block_on(async {
             let mut config = self.config().await.context("cannot use the kubeconfig")?;
             // The API server answers 503 for a kubelet that it cannot reach. Retrying only hides that.

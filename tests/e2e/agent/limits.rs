@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::control_plane::free_port;
 use crate::support::live_node::{LiveNode, enforce};
 use crate::support::{MIB, eventually, https};
 
@@ -62,10 +63,11 @@ fn no_swap_is_granted_on_a_guess_before_the_kubelet_has_answered() {
     let limit = node.add_pod("app", 256, 100, json!({})) + "/app/memory.swap.max";
     let (port, calls) = https::serve(node.plane.folder.path());
     node.configure(enforce(), &[]);
-    let agent = node.start_agent_with(&["--kubelet-url", &format!("https://127.0.0.1:{port}")]);
+    let agent = node.start_agent_with(&["--ask-kubelet"]);
     agent.logs(&[("message", "the kubelet's config is unknown")]);
-    assert_eq!(node.read(&limit), "0");
+    assert_eq!((node.read(&limit), agent.metric("kubelet_config_known")), ("0".into(), 0.0));
 
+    node.state_kubelet_port(port);
     eventually("the kubelet's config is used", || {
         for call in calls.try_iter() {
             assert!(call.request_line.starts_with("GET /configz "));
@@ -75,4 +77,13 @@ fn no_swap_is_granted_on_a_guess_before_the_kubelet_has_answered() {
         }
         (node.read(&limit) == (256 * MIB).to_string()).then_some(())
     });
+}
+
+#[test]
+fn a_kubelet_that_does_not_answer_raises_an_event() {
+    let node = LiveNode::new();
+    node.configure(json!({}), &[]);
+    let _agent = node.start_agent_with(&["--kubelet-url", &format!("https://127.0.0.1:{}", free_port())]);
+    let event = node.event("KubeletConfigUnknown");
+    assert!(event["message"].as_str().unwrap().contains("kubelet.configFile"), "{event}");
 }

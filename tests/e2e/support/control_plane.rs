@@ -1,5 +1,6 @@
 //! A real etcd and kube-apiserver on loopback. `tests/tools.sh` installs them.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::net::TcpListener;
 use std::path::PathBuf;
@@ -25,17 +26,22 @@ pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
+/// The folder of one of the sets of programs in `tests/tools.sh`.
+pub fn tools(set: &'static str) -> PathBuf {
+    static FOLDERS: Mutex<BTreeMap<&str, PathBuf>> = Mutex::new(BTreeMap::new());
+    let install = || Run::of(Command::new(repository("tests/tools.sh")).arg(set), b"").ok().trim().into();
+    FOLDERS.lock().unwrap_or_else(PoisonError::into_inner).entry(set).or_insert_with(install).clone()
+}
+
 fn tool(name: &str) -> Command {
-    static FOLDER: std::sync::LazyLock<PathBuf> = std::sync::LazyLock::new(|| {
-        Run::of(&mut Command::new(repository("tests/tools.sh")), b"").ok().trim().into()
-    });
-    Command::new(FOLDER.join(name))
+    Command::new(tools("tools").join(name))
 }
 
 pub struct ControlPlane {
     api_server: Option<Process>,
     _etcd: Process,
     etcd_url: String,
+    flags: &'static str,
     pub port: u16,
     /// Holds `ca.crt`, and `server.crt` and `server.key` for 127.0.0.1, which test servers can use too.
     pub folder: TempDir,
@@ -45,6 +51,11 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Starts one. They take turns, since each keeps a core busy.
     pub fn start() -> ControlPlane {
+        ControlPlane::start_with("")
+    }
+
+    /// With more flags for the API server.
+    pub fn start_with(flags: &'static str) -> ControlPlane {
         static TURN: Mutex<()> = Mutex::new(());
         let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         let folder = TempDir::new().unwrap();
@@ -63,8 +74,15 @@ impl ControlPlane {
             free_port()
         );
         let etcd = spawn("etcd", &folder, &arguments);
-        let mut plane =
-            ControlPlane { api_server: None, _etcd: etcd, etcd_url, port: free_port(), folder, _turn: turn };
+        let mut plane = ControlPlane {
+            api_server: None,
+            _etcd: etcd,
+            etcd_url,
+            flags,
+            port: free_port(),
+            folder,
+            _turn: turn,
+        };
         plane.kubeconfig("admin", "admin");
         plane.start_api_server();
         plane
@@ -77,8 +95,8 @@ impl ControlPlane {
              --tls-cert-file server.crt --tls-private-key-file server.key --token-auth-file tokens.csv \
              --service-account-key-file server.crt --service-account-signing-key-file server.key \
              --service-account-issuer tests --disable-admission-plugins ServiceAccount \
-             --kubelet-preferred-address-types InternalIP",
-            self.etcd_url, self.port
+             --kubelet-preferred-address-types InternalIP {}",
+            self.etcd_url, self.port, self.flags
         );
         self.api_server = Some(spawn("kube-apiserver", &self.folder, &arguments));
         eventually("the API server is ready", || {
@@ -87,6 +105,13 @@ impl ControlPlane {
             let answers = |arguments| self.kubectl(arguments, "").status == Some(0);
             (answers("get --raw /readyz") && answers("get --raw /api/v1/namespaces/default")).then_some(())
         });
+    }
+
+    /// Runs these of the controller manager's controllers.
+    pub fn start_controllers(&self, names: &str) -> Process {
+        let arguments =
+            format!("--kubeconfig admin.conf --secure-port 0 --leader-elect=false --controllers {names}");
+        spawn("kube-controller-manager", &self.folder, &arguments)
     }
 
     pub fn stop_api_server(&mut self) {
@@ -118,7 +143,7 @@ impl ControlPlane {
         )
     }
 
-    fn kubeconfig(&self, name: &str, token: &str) -> PathBuf {
+    pub fn kubeconfig(&self, name: &str, token: &str) -> PathBuf {
         let cluster =
             json!({"server": format!("https://127.0.0.1:{}", self.port), "certificate-authority": "ca.crt"});
         let config = json!({

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -100,6 +100,17 @@ impl LiveNode {
         cgroup
     }
 
+    /// Makes the Node say that its kubelet is on this port of loopback.
+    pub fn state_kubelet_port(&self, port: u16) {
+        let status = json!({"status": {
+            "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
+        }});
+        self.plane
+            .kubectl(&format!("patch node node-1 --subresource status --type merge -p {status}"), "")
+            .ok();
+    }
+
     pub fn cgroup(&self, pod: &str) -> String {
         format!(
             "sys/fs/cgroup/kubepods/burstable/pod{}",
@@ -157,12 +168,14 @@ impl LiveNode {
     }
 
     pub fn start_agent_with(&self, flags: &[&str]) -> Agent {
+        self.start_agent_as(&self.plane.kubeconfig_for("swapwarden", "swapwarden"), flags)
+    }
+
+    pub fn start_agent_as(&self, kubeconfig: &Path, flags: &[&str]) -> Agent {
         let port = free_port();
         let log = self.root.path().join(format!("agent-{port}.log"));
         let mut agent = command();
-        agent
-            .env("KUBECONFIG", self.plane.kubeconfig_for("swapwarden", "swapwarden"))
-            .current_dir(&self.root);
+        agent.env("KUBECONFIG", kubeconfig).current_dir(&self.root);
         agent.args(
             format!("agent --node node-1 --root . --config volume/config.yaml --listen 127.0.0.1:{port}")
                 .split(' '),
@@ -182,7 +195,7 @@ impl LiveNode {
 
 pub struct Agent {
     pub process: Process,
-    port: u16,
+    pub port: u16,
     log: PathBuf,
 }
 

@@ -2,7 +2,7 @@
 
 from harness.trial import Check
 
-from . import diagnosis, eviction, observe, policy_files, swap_limits
+from . import diagnosis, eviction, helm, observe, policy_files, swap_limits
 
 ALL: dict[str, Check] = {
     "A": eviction.cold_growth,
@@ -20,4 +20,5 @@ ALL: dict[str, Check] = {
     "remedies": diagnosis.remedies,
     "balloon": diagnosis.balloon,
     "recorded-B": diagnosis.recorded_leak,
+    "helm": helm.release,
 }

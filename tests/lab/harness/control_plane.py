@@ -14,6 +14,9 @@ from .json_lines import Json, JsonLines
 from .machine import API_ADDRESS
 from .processes import LabError, background, free_port, run, wait_for
 
+# Where pods look for the API server.
+SERVICE_ADDRESS = "10.96.0.1"
+
 
 class ControlPlane:
     """A cluster, until `stack` closes: an empty one, unless `saved` is a folder that `save` wrote."""
@@ -30,7 +33,7 @@ class ControlPlane:
             "/O=system:masters/CN=lab",
             *("-CA", self.authority, "-CAkey", authority_key),
             *("-addext", "basicConstraints=CA:false"),
-            *("-addext", f"subjectAltName=IP:127.0.0.1,IP:{API_ADDRESS}"),
+            *("-addext", f"subjectAltName=IP:127.0.0.1,IP:{API_ADDRESS},IP:{SERVICE_ADDRESS}"),
         )
         self._tls = ssl.create_default_context(cafile=self.authority)
         self._tls.load_cert_chain(certificate, key)
@@ -65,8 +68,6 @@ class ControlPlane:
             f"--service-account-key-file={certificate}",
             f"--service-account-signing-key-file={key}",
             "--service-account-issuer=lab",
-            # No controller manager makes the default service accounts.
-            "--disable-admission-plugins=ServiceAccount",
         )
 
     def start(self, program: str, *arguments: str) -> None:
@@ -80,6 +81,11 @@ class ControlPlane:
 
     def wait_until_ready(self) -> None:
         wait_for("the API server", lambda: self._request("GET", "/readyz"), 120)
+        # No controller makes it. Pods that have no use for a token get none.
+        path, account = "/api/v1/namespaces/default/serviceaccounts", {"name": "default"}
+        if not self.get(path)["items"]:
+            manifest = {"metadata": account, "automountServiceAccountToken": False}
+            wait_for("the default service account", lambda: self.create(path, manifest), 30)
 
     def guest_kubeconfig(self, user: Json) -> str:
         return self._kubeconfig(f"{API_ADDRESS}:6443", user)

@@ -12,15 +12,22 @@ use super::{names, text};
 use crate::files::read_limited;
 use crate::node::NodeRoot;
 
-/// Where kubeadm, GKE, EKS and others put the config, for a node whose kubelet is not running.
-const USUAL_FILES: [&str; 5] = [
+/// Where installers put the kubelet's config: kubeadm, GKE, EKS (two layouts), OpenShift and others.
+const USUAL_FILES: [&str; 7] = [
     "/var/lib/kubelet/config.yaml",
     "/home/kubernetes/kubelet-config.yaml",
     "/etc/kubernetes/kubelet/config.json",
+    "/etc/kubernetes/kubelet/kubelet-config.json",
+    "/etc/kubernetes/kubelet.conf",
     "/etc/kubernetes/kubelet-config.yaml",
     "/etc/kubernetes/kubelet.yaml",
 ];
 const MAX_CONFIG_BYTES: usize = 4 << 20;
+
+/// The usual places of the kubelet's config.
+pub fn usual_paths(root: &NodeRoot) -> Vec<PathBuf> {
+    USUAL_FILES.map(|file| below(root, file)).into()
+}
 
 /// The kubelet's command line.
 #[derive(Default)]
@@ -41,8 +48,11 @@ impl Invocation {
         let mut invocation =
             processes.filter_map(|id| Invocation::of(root.path("proc").join(id))).next().unwrap_or_default();
         if !invocation.is_running() {
-            invocation.config_file =
-                USUAL_FILES.iter().find(|file| below(root, file).is_file()).map(|&file| file.into());
+            // kubeadm's kubelet.conf is a kubeconfig.
+            let is_config = |file: &&str| {
+                text(below(root, file)).is_some_and(|text| text.contains("KubeletConfiguration"))
+            };
+            invocation.config_file = USUAL_FILES.into_iter().find(is_config).map(Into::into);
         }
         invocation
     }
@@ -55,7 +65,9 @@ impl Invocation {
             return None;
         }
         let arguments = text(process.join("cmdline"))?.split('\0').map(Into::into).collect();
-        let cgroup = cgroups.lines().find_map(|line| line.strip_prefix("0::")).map(Into::into);
+        // From inside a container the path climbs to the root first.
+        let cgroup = cgroups.lines().find_map(|line| line.strip_prefix("0::"));
+        let cgroup = cgroup.map(|path| path.trim_start_matches("/..").into());
         let started = Invocation { arguments, cgroup, ..Invocation::default() };
         let path = |flag| started.flag(flag).filter(|path| path.starts_with('/')).map(Into::into);
         Some(Invocation { config_file: path("--config"), config_folder: path("--config-dir"), ..started })

@@ -1,0 +1,65 @@
+# These expect the labels job="swapwarden" and node, which the chart's PodMonitor gives.
+groups:
+  - name: swapwarden
+    rules:
+      - alert: SwapwardenAgentDown
+        expr: up{job="swapwarden"} == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The agent on {{ $labels.node }} does not answer."
+      - alert: SwapwardenPressureLasts
+        expr: max by (node) (swapwarden_pressure_level) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} has been short of memory for 10 minutes."
+      - alert: SwapwardenEvictionHeld
+        expr: >-
+          sum by (node, reason) (increase(swapwarden_holds_total[15m])) > 0
+          and on (node) swapwarden_pressure_level == 2
+          and on (node) swapwarden_policy_info{mode="enforce"}
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.node }} is running out of memory, and the agent holds: {{ $labels.reason }}."
+      - alert: SwapwardenEvictsOften
+        expr: sum by (node) (increase(swapwarden_evictions_total{method=~"evict|delete|migrate"}[1h])) > 3.5
+        labels: {severity: warning}
+        annotations:
+          summary: "The agent on {{ $labels.node }} has evicted more than three pods in an hour."
+      - alert: SwapwardenPolicyFails
+        expr: sum by (node) (increase(swapwarden_policy_faults_total{role="active"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The policy fails on {{ $labels.node }}. See the PolicyFault Event."
+      - alert: SwapwardenConfigRefused
+        expr: max by (node) (swapwarden_config_in_force) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The agent on {{ $labels.node }} refused its config. See the ReloadRefused Event."
+      - alert: SwapwardenKubeletConfigUnknown
+        expr: max by (node) (swapwarden_kubelet_config_known) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The agent on {{ $labels.node }} does not know the kubelet's swap behaviour."
+      - alert: SwapwardenLimitWritesFail
+        expr: sum by (node) (increase(swapwarden_swap_limit_writes_total{reason="failed"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The agent on {{ $labels.node }} cannot write swap limits."
+      - alert: SwapwardenApiErrors
+        expr: sum by (node, request) (increase(swapwarden_api_errors_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The API server keeps failing {{ $labels.request }} requests from {{ $labels.node }}."
+      - alert: SwapwardenNodeUnfit
+        expr: max by (node, check) (swapwarden_doctor_finding{severity="error", accepted="false"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The check {{ $labels.check }} fails. Run: swapwarden doctor --node {{ $labels.node }}"

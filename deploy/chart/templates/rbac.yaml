@@ -1,0 +1,36 @@
+{{- $plan := include "swapwarden.plan" . | fromJson }}
+{{- range $mode := $plan.modes }}
+{{- $self := list $ (print "swapwarden-" $mode) }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "swapwarden.metadata" $self | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "swapwarden.clusterMetadata" $self | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- if not $.Values.kubelet.configFile }}
+  - {apiGroups: [""], resources: [nodes/configz], verbs: [get]}
+  {{- end }}
+  {{- if eq $mode "enforce" }}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  {{- if $plan.deletes }}
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  {{- end }}
+  {{- if $plan.taints }}
+  - {apiGroups: [""], resources: [nodes], verbs: [patch]}
+  {{- end }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "swapwarden.clusterMetadata" $self | nindent 2 }}
+{{ include "swapwarden.binding" $self }}
+{{- end }}

@@ -1,0 +1,72 @@
+image:
+  # No image is published. This is the name that `make image` gives it, which works on a node that has
+  # imported the archive. Elsewhere, push it to your registry and name that here.
+  repository: localhost/swapwarden
+  # Default: the chart's appVersion.
+  tag: ""
+  # As sha256:HEX. It wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # As [{name: SECRET}].
+  pullSecrets: []
+
+# The agent's config, as in docs/config.md. The chart grants only the permissions that it needs.
+# Running agents pick up a change in a minute or two.
+config:
+  mode: observe
+
+# With config.mode enforce: only nodes that have all of these labels enforce, and the rest observe.
+enforceOn: {}
+
+# Custom policies by name, in base64, up to 768 KiB of that in all. Each becomes NAME.wasm beside the config.
+policies: {}
+# Or any volume with policies, mounted at /policies, such as {configMap: {name: my-policies}}.
+policyVolume: {}
+
+kubelet:
+  # The agent asks the kubelet for its config, which needs Kubernetes 1.33. Before that, give the path
+  # of its config file on the node. The agent then sees no drop-ins or flags, and no later change.
+  configFile: ""
+  # Turn this on if the cluster's CA signs the kubelets' certificates. kubeadm's are self-signed.
+  verifyTLS: false
+
+recordings:
+  # Save the minutes around each eviction, hold and OOM kill.
+  enabled: true
+  limit: 64Mi
+  # Default: an emptyDir, which goes with the pod. {hostPath: {path: DIR, type: DirectoryOrCreate}} stays.
+  volume: {}
+
+# Run on control-plane nodes too.
+controlPlane: false
+nodeSelector: {}
+# More conditions on a node, as [{key, operator, values}].
+nodeMatchExpressions: []
+# Beside those for the agent's own taint and the kubelet's pressure taints.
+tolerations: []
+
+priorityClassName: system-node-critical
+# A ResourceQuota for that class. Some clusters, such as GKE, admit it outside kube-system only with one.
+priorityQuota: true
+resources:
+  # The agent itself, and the short-lived process in which it compiles a policy.
+  requests: {cpu: 100m, memory: 96Mi}
+  limits: {memory: 256Mi}
+maxUnavailable: 10%
+podLabels: {}
+podAnnotations: {}
+# Where SELinux confines containers: {type: spc_t}.
+seLinuxOptions: {}
+
+admissionPolicy:
+  # Confines an enforcing agent to its own node's pods and its own taint.
+  enabled: true
+
+monitoring:
+  # Who may read the metrics, which name pods: the peers of a NetworkPolicy. Default: any pod.
+  allowFrom: []
+  # These two need the Prometheus operator. `labels` are those that your Prometheus selects.
+  podMonitor: {enabled: false, interval: 30s, labels: {}}
+  alerts: {enabled: false, labels: {}}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}

@@ -1,0 +1,49 @@
+//! Setting and removing swapwarden's taint on one Node.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::{Node, Taint};
+use kube::Api;
+use kube::api::{Patch, PatchParams};
+use serde_json::json;
+use swapwarden_core::config;
+use tokio::time::timeout;
+
+/// Marks a taint as the agent's, so that it is still found after its key has been changed. The
+/// chart's admission policy knows its taints in the same way.
+const VALUE: &str = "swapwarden";
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// The taints that a node should have, if they differ from those that it has. `wanted` is a key.
+pub fn corrected(taints: &[Taint], wanted: Option<&str>) -> Option<Vec<Taint>> {
+    let default_key = config::Taint::default().key;
+    let is_stale = |taint: &Taint| {
+        (taint.value.as_deref() == Some(VALUE) || taint.key == default_key)
+            && Some(taint.key.as_str()) != wanted
+    };
+    let mut corrected: Vec<Taint> = taints.iter().filter(|taint| !is_stale(taint)).cloned().collect();
+    if let Some(key) =
+        wanted.filter(|&key| !taints.iter().any(|taint| taint.key == key && taint.effect == "NoSchedule"))
+    {
+        corrected.push(Taint {
+            key: key.into(),
+            value: Some(VALUE.into()),
+            effect: "NoSchedule".into(),
+            time_added: None,
+        });
+    }
+    (corrected != taints).then_some(corrected)
+}
+
+/// Corrects a Node, and returns its taints. They are one list, so the resource version guards those
+/// that others have just added.
+pub async fn correct(nodes: &Api<Node>, name: &str, wanted: Option<&str>) -> Result<Vec<Taint>> {
+    let node = timeout(PATIENCE, nodes.get(name)).await??;
+    let taints = node.spec.and_then(|spec| spec.taints).unwrap_or_default();
+    let Some(corrected) = corrected(&taints, wanted) else { return Ok(taints) };
+    let patch = json!({"metadata": {"resourceVersion": node.metadata.resource_version}, "spec": {"taints": corrected}});
+    timeout(PATIENCE, nodes.patch(name, &PatchParams::default(), &Patch::Merge(patch))).await??;
+    tracing::info!(node = name, key = wanted, "taint {}", if wanted.is_some() { "set" } else { "removed" });
+    Ok(corrected)
+}

@@ -1,0 +1,137 @@
+//! What the chart renders and refuses, which needs no cluster.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use swapwarden_core::config::{Config, Mode};
+
+use super::{ENFORCE, HELMS, STORED_VALUES, find, items, render, template, text};
+use crate::support::{swapwarden, write};
+
+/// As `verb resource`.
+fn permissions(objects: &[Value], role: &str) -> BTreeSet<String> {
+    let rules = items(&find(objects, "ClusterRole", role)["rules"]);
+    let each = rules.flat_map(|rule| {
+        items(&rule["verbs"]).map(|verb| format!("{} {}", text(verb), text(&rule["resources"][0])))
+    });
+    each.collect()
+}
+
+fn writes(objects: &[Value], role: &str) -> Vec<String> {
+    let reads =
+        |permission: &String| ["get ", "list ", "watch "].iter().any(|verb| permission.starts_with(verb));
+    permissions(objects, role).into_iter().filter(|permission| !reads(permission)).collect()
+}
+
+fn pod<'a>(objects: &'a [Value], name: &str) -> &'a Value {
+    &find(objects, "DaemonSet", name)["spec"]["template"]["spec"]
+}
+
+fn writable_host_paths(pod: &Value) -> Vec<&str> {
+    let mounts = items(&pod["containers"][0]["volumeMounts"]).filter(|mount| mount["readOnly"] != true);
+    let volumes = mounts.map(|mount| items(&pod["volumes"]).find(|volume| volume["name"] == mount["name"]));
+    volumes.filter_map(|volume| volume.unwrap()["hostPath"]["path"].as_str()).collect()
+}
+
+#[test]
+fn each_mode_gets_only_what_it_needs() {
+    let observing = render("");
+    let kinds: Vec<&str> = observing.iter().map(|object| text(&object["kind"])).collect();
+    assert_eq!(
+        kinds,
+        ["ResourceQuota", "ServiceAccount", "ConfigMap", "ClusterRole", "ClusterRoleBinding", "DaemonSet"]
+    );
+    assert_eq!(
+        pod(&observing, "swapwarden-observe")["containers"][0]["image"],
+        concat!("localhost/swapwarden:", env!("CARGO_PKG_VERSION"))
+    );
+
+    let both = render(&format!("{ENFORCE} --set enforceOn.pool=swap"));
+    for objects in [&observing, &both] {
+        assert_eq!(writes(objects, "swapwarden-observe"), ["create events"]);
+        assert!(writable_host_paths(pod(objects, "swapwarden-observe")).is_empty());
+    }
+    assert_eq!(writes(&both, "swapwarden-enforce"), ["create events", "create pods/eviction", "patch nodes"]);
+    assert_eq!(writable_host_paths(pod(&both, "swapwarden-enforce")), ["/sys/fs/cgroup"]);
+    assert!(!permissions(&both, "swapwarden-enforce").contains("get nodes/proxy"));
+    assert!(pod(&both, "swapwarden-enforce")["hostNetwork"].is_null(), "the inspect port would be shared");
+
+    let edge = render("--values deploy/values/edge-zram.yaml --set config.mode=enforce");
+    assert_eq!(writes(&edge, "swapwarden-enforce"), ["create events", "create pods/eviction", "delete pods"]);
+    assert!(edge.iter().all(|object| object["metadata"]["name"] != "swapwarden-sweeper"));
+}
+
+#[test]
+fn the_agent_takes_the_configs_and_flags_of_the_ready_and_the_stored_values() {
+    for values in
+        ["", "--values deploy/values/edge-zram.yaml", "--values deploy/values/kubevirt.yaml", STORED_VALUES]
+    {
+        let mode = if values.is_empty() { "observe" } else { "enforce" };
+        let objects = render(&format!("{values} --set config.mode={mode}"));
+        let folder = tempfile::tempdir().unwrap();
+        write(
+            &folder,
+            "config.yaml",
+            text(&find(&objects, "ConfigMap", "swapwarden")["data"][format!("{mode}.yaml")]),
+        );
+        let arguments =
+            items(&pod(&objects, &format!("swapwarden-{mode}"))["containers"][0]["args"]).map(text);
+        let flags: Vec<&str> = arguments
+            .filter(|flag| !flag.starts_with("--config=") && !flag.starts_with("--listen="))
+            .collect();
+        swapwarden(&folder, &format!("{} --check-config --config config.yaml", flags.join(" "))).ok();
+    }
+}
+
+#[test]
+fn the_stored_values_of_version_1_still_mean_the_same() {
+    let objects = render(STORED_VALUES);
+    let files = find(&objects, "ConfigMap", "swapwarden");
+    let [enforce, observe] = ["enforce.yaml", "observe.yaml"]
+        .map(|name| Config::parse(text(&files["data"][name]).as_bytes()).unwrap());
+    assert_eq!((enforce.mode, enforce.swap.node_total.unwrap().0), (Mode::Enforce, 16 << 30));
+    assert_eq!(observe, Config { mode: Mode::Observe, ..enforce });
+    assert_eq!(files["binaryData"], json!({"empty.wasm": "AGFzbQ0AAQA="}));
+
+    let granted = permissions(&objects, "swapwarden-enforce");
+    assert!(granted.contains("delete pods") && !granted.contains("get nodes/configz"), "{granted:?}");
+    let pod = pod(&objects, "swapwarden-enforce");
+    assert!(text(&pod["containers"][0]["image"]).starts_with("registry.example.com/swapwarden@sha256:0123"));
+    assert_eq!(writable_host_paths(pod), ["/sys/fs/cgroup", "/var/lib/swapwarden"]);
+    for key in
+        ["example.com/short", "example.com/small", "dedicated", "node-role.kubernetes.io/control-plane"]
+    {
+        assert!(items(&pod["tolerations"]).any(|toleration| toleration["key"] == key), "{key}");
+    }
+    for kind in ["PodMonitor", "PrometheusRule"] {
+        assert_eq!(find(&objects, kind, "swapwarden")["metadata"]["labels"]["release"], "prometheus");
+    }
+    let dashboard = &find(&objects, "ConfigMap", "swapwarden-dashboard")["data"]["swapwarden.json"];
+    assert_eq!(serde_json::from_str::<Value>(text(dashboard)).unwrap()["uid"], "swapwarden");
+}
+
+#[test]
+fn mistakes_in_the_values_are_named() {
+    let folder = tempfile::tempdir().unwrap();
+    write(&folder, "large", "AGFzbQ0A".repeat(100_000));
+    let large = format!("--set-file policies.mine={}/large", folder.path().display());
+    for (values, cause) in [
+        ("--set mode=enforce", "mode"),
+        ("--set image.repo=x", "repo"),
+        ("--set monitoring.podmonitor.enabled=true", "podmonitor"),
+        ("--set config.mode=enforced", "mode"),
+        ("--set config.eviction.maxPerMinut=1", "maxPerMinut"),
+        ("--set config.overrides[0].nodeLabels.a=b,config.overrides[0].config.mood=x", "mood"),
+        ("--set config.mode=enforce", "config.eviction.bypassBudgets"),
+        ("--set config.mode=enforce,config.eviction.bypassBudgets=true", "killWhenApiUnreachable"),
+        ("--set config.overrides[0].nodeLabels.a=b,config.overrides[0].config.mode=enforce", "enforceOn"),
+        ("--set config.policy=mine.wasm", "policies.mine is not set"),
+        ("--set policies.mine=mine.wasm", "base64"),
+        (&large, "policyVolume"),
+    ] {
+        for set in HELMS {
+            let run = template(set, values);
+            assert!(run.status == Some(1) && run.stderr.contains(cause), "{values}: {run:?}");
+        }
+    }
+}
