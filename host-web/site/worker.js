@@ -1,9 +1,9 @@
 // Passes the page's requests to the modules in host-web/engine, files and transpiler, one at a time.
 
-import { add } from "./policies.js";
+import { addBuiltIns } from "./built-ins.js";
+import { add } from "./uploads.js";
 
 /** @typedef {{module: "engine" | "files" | "transpiler", request: string, files: Uint8Array[]}} Job */
-/** @typedef {{lengths: number[], policies: {digest: string, modules: Record<string, number[]>}[]}} Index */
 /** @typedef {[string, Uint8Array<ArrayBuffer>, [string, Uint8Array<ArrayBuffer>][]]} Transpiled */
 
 /** @param {string} path */
@@ -23,22 +23,9 @@ async function load(name) {
   return module;
 }
 
-/** Joins what host-web/bundler/src/policies.rs has cut up. */
-async function addBuiltIns() {
-  /** @type {[Index, ArrayBuffer]} */
-  const [{ lengths, policies }, stored] = await Promise.all([
-    get("policies.json").then((response) => response.json()),
-    get("policies.bin").then((response) => response.arrayBuffer()),
-  ]);
-  const bytes = new Uint8Array(stored);
-  let end = 0;
-  const pieces = lengths.map((length) => bytes.subarray(end, (end += length)));
-  for (const { digest, modules } of policies) {
-    const joined = Object.entries(modules).map(async ([name, order]) => {
-      return /** @type {const} */ ([name, await new Blob(order.map((piece) => pieces[piece])).arrayBuffer()]);
-    });
-    await add(digest, beside("bindings.js"), await Promise.all(joined), true);
-  }
+async function loadBuiltIns() {
+  const [index, stored] = await Promise.all([get("policies.json"), get("policies.bin")]);
+  await addBuiltIns(await index.json(), await stored.arrayBuffer());
 }
 
 /** @param {Uint8Array} component */
@@ -46,11 +33,11 @@ async function addUpload(component) {
   /** @type {Transpiled} */
   const [digest, script, modules] = (await load("transpiler")).transpile(component);
   const url = URL.createObjectURL(new Blob([script], { type: "text/javascript" }));
-  await add(digest, url, modules, false).finally(() => URL.revokeObjectURL(url));
+  await add(digest, url, modules).finally(() => URL.revokeObjectURL(url));
   return JSON.stringify(digest);
 }
 
-const ready = Promise.all([load("engine"), addBuiltIns()]);
+const ready = Promise.all([load("engine"), loadBuiltIns()]);
 
 /** @param {Job} job */
 async function answer({ module, request, files }) {

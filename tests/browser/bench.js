@@ -87,7 +87,6 @@ try {
         `median ${median.toFixed(1)} ms, 95% within ${slow.toFixed(1)} ms`,
         median <= most,
       );
-      await playground.click("#reset");
     }
     await playground.page.close();
   }

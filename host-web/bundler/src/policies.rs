@@ -5,42 +5,41 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use playground_transpiler::{Transpiled, transpile};
+use anyhow::{Context, Result};
+use playground_transpiler::transpile;
 use serde_json::json;
 use wasmparser::{Parser, Payload};
 
 use crate::Files;
 
-/// `bindings.js`, `policies.bin` with the pieces, and `policies.json`, which says how to join them.
+/// `policies.bin` with the pieces, and `policies.json`, which says how to join them.
 pub fn pack(paths: &[PathBuf]) -> Result<Files> {
-    let read = |path: &PathBuf| transpile(&fs::read(path)?).with_context(|| path.display().to_string());
-    let policies = paths.iter().map(read).collect::<Result<Vec<Transpiled>>>()?;
-    let script = &policies.first().context("no policy was given")?.script;
-    ensure!(policies.iter().all(|policy| policy.script == *script), "the policies' imports differ");
-
+    let policies = paths.iter().map(|path| core_module(path)).collect::<Result<Vec<(String, Vec<u8>)>>>()?;
     let mut numbers = BTreeMap::new();
-    for (_, module) in policies.iter().flat_map(|policy| &policy.modules) {
+    for (_, module) in &policies {
         numbers.extend(pieces(module)?.into_iter().map(|piece| ((piece.len(), piece), 0)));
     }
     numbers.values_mut().enumerate().for_each(|(index, number)| *number = index);
     let mut list = Vec::new();
-    for policy in &policies {
-        let mut modules = BTreeMap::new();
-        for (name, module) in &policy.modules {
-            let order = pieces(module)?.into_iter().map(|piece| numbers[&(piece.len(), piece)]);
-            modules.insert(name, order.collect::<Vec<usize>>());
-        }
-        list.push(json!({"digest": policy.digest, "modules": modules}));
+    for (digest, module) in &policies {
+        let order: Vec<usize> =
+            pieces(module)?.into_iter().map(|piece| numbers[&(piece.len(), piece)]).collect();
+        list.push(json!({"digest": digest, "pieces": order}));
     }
     let (lengths, stored): (Vec<usize>, Vec<&[u8]>) = numbers.into_keys().unzip();
     Ok(Files::from([
-        ("bindings.js".into(), script.clone()),
         ("policies.bin".into(), stored.concat()),
         ("policies.json".into(), serde_json::to_vec(&json!({"lengths": lengths, "policies": list}))?),
     ]))
+}
+
+/// A component's digest, and the module with its code. Its other modules only wire up WASI.
+fn core_module(path: &Path) -> Result<(String, Vec<u8>)> {
+    let policy = transpile(&fs::read(path)?).with_context(|| path.display().to_string())?;
+    let largest = policy.modules.into_iter().map(|(_, module)| module).max_by_key(Vec::len);
+    Ok((policy.digest, largest.context("the component has no module")?))
 }
 
 /// A module, cut after each function.

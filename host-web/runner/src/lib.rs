@@ -1,12 +1,15 @@
 //! Runs policies in a browser's worker, and models changes to a node.
 
-mod bridge;
+mod abi;
+mod built_in;
 pub mod memory;
 mod panel;
+mod registry;
+mod upload;
 pub mod what_if;
 
-pub use bridge::{is_built_in, policies, policy};
 pub use panel::Panel;
+pub use registry::{is_built_in, policies, policy};
 use serde::Deserialize;
 use swapwarden_core::sample::Sample;
 

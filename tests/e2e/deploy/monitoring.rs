@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::{find, items, render, text};
 use crate::support::control_plane::tools;
 use crate::support::live_node::Agent;
-use crate::support::{Run, repository, write};
+use crate::support::{Run, eventually, repository, write};
 
 fn promtool(arguments: &str) -> Command {
     let mut promtool = Command::new(tools("promtool").join("promtool"));
@@ -32,7 +32,9 @@ fn each_alert_fires_when_it_should_and_not_before() {
 }
 
 pub fn promtool_accepts_the_metrics_that_are_queried(agent: &Agent) {
-    let answer = agent.get("/metrics").unwrap();
+    let answer = eventually("the first checkup", || {
+        agent.get("/metrics").filter(|text| text.contains("doctor_finding{"))
+    });
     let (_, metrics) = answer.split_once("\r\n\r\n").unwrap();
     Run::of(&mut promtool("check metrics"), metrics.as_bytes()).ok();
     for file in ["alerts.yaml", "dashboard.json"] {

@@ -1,8 +1,6 @@
-//! The core's policy traits, over the JavaScript bindings that `site/policies.js` holds.
+//! Runs a user's policy, which can be any component, through the JavaScript bindings in `site/uploads.js`.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use js_sys::Array;
 use serde::Serialize;
@@ -11,16 +9,15 @@ use serde_wasm_bindgen::Serializer;
 use swapwarden_core::api::{
     AssessAnswer, Assessment, Description, LimitsAnswer, RankAnswer, Setting, SettingError, Snapshot, Wants,
 };
-use swapwarden_core::policy::{Component, Instance, Policy};
+use swapwarden_core::policy::{Component, Instance};
 use swapwarden_core::text::excerpt;
 use wasm_bindgen::prelude::*;
 
-#[wasm_bindgen(raw_module = "./policies.js")]
+use crate::registry::what_it_did;
+
+#[wasm_bindgen(raw_module = "./uploads.js")]
 extern "C" {
-    fn digests() -> Vec<String>;
-    /// Whether the policy with this digest came with the page.
-    #[wasm_bindgen(js_name = isBuiltIn)]
-    pub fn is_built_in(digest: &str) -> bool;
+    pub fn digests() -> Vec<String>;
 
     type Running;
     #[wasm_bindgen(catch)]
@@ -34,34 +31,14 @@ extern "C" {
 const SERIALIZER: Serializer = Serializer::new().serialize_large_number_types_as_bigints(true);
 
 thread_local! {
-    static DESCRIBED: RefCell<BTreeMap<String, Policy>> = RefCell::default();
     /// Every export of every policy is usually shown the same snapshot, and converting one is slow.
     static LAST_SNAPSHOT: RefCell<Option<(Snapshot, JsValue)>> = RefCell::default();
 }
 
-/// Every policy that the worker has, in the order that it got them.
-pub fn policies() -> Result<Vec<Policy>, String> {
-    let describe = |digest: String| {
-        if let Some(known) = DESCRIBED.with_borrow(|known| known.get(&digest).cloned()) {
-            return Ok(known);
-        }
-        let policy = Policy::describe(Arc::new(Transpiled(digest.clone())))?;
-        DESCRIBED.with_borrow_mut(|known| known.insert(digest, policy.clone()));
-        Ok(policy)
-    };
-    digests().into_iter().map(describe).collect()
-}
+/// By its digest.
+pub struct Upload(pub String);
 
-/// The policy of this name.
-pub fn policy<'a>(policies: &'a [Policy], name: &str) -> Result<&'a Policy, String> {
-    let found = policies.iter().find(|policy| policy.description.name == name);
-    found.ok_or_else(|| format!("unknown policy {}", excerpt(name, 80)))
-}
-
-/// A component, by its digest.
-struct Transpiled(String);
-
-impl Component for Transpiled {
+impl Component for Upload {
     fn digest(&self) -> &str {
         &self.0
     }
@@ -123,8 +100,4 @@ fn lower_snapshot(snapshot: &Snapshot) -> Result<JsValue, String> {
         Some((known, lowered)) if known == snapshot => Ok(lowered.clone()),
         _ => Ok(last.insert((snapshot.clone(), lower(snapshot)?)).1.clone()),
     })
-}
-
-fn what_it_did(thrown: JsValue) -> String {
-    excerpt(&js_sys::Error::from(thrown).message().as_string().unwrap_or_default(), 400)
 }

@@ -1,4 +1,4 @@
-// Holds the transpiled policies, and runs them for host-web/runner/src/bridge.rs.
+// Holds the user's transpiled policies, and runs them for host-web/runner/src/upload.rs.
 
 import { Wasi } from "./wasi.js";
 
@@ -6,7 +6,7 @@ const INTERFACE = "swapwarden:policy/decide@1.0.0";
 
 /** @typedef {Record<string, (...parameters: unknown[]) => unknown>} Exports */
 /** @typedef {(core: (name: string) => unknown, imports: object) => Record<string, Exports>} Instantiate */
-/** @typedef {{instantiate: Instantiate, cores: Map<string, WebAssembly.Module>, builtIn: boolean}} Policy */
+/** @typedef {{instantiate: Instantiate, cores: Map<string, WebAssembly.Module>}} Policy */
 
 /** @type {Map<string, Policy>} */
 const policies = new Map();
@@ -15,31 +15,27 @@ const policies = new Map();
  * @param {string} digest
  * @param {string} scriptUrl
  * @param {(readonly [string, BufferSource])[]} modules
- * @param {boolean} builtIn
  */
-export async function add(digest, scriptUrl, modules, builtIn) {
+export async function add(digest, scriptUrl, modules) {
   if (policies.has(digest)) return;
   const { instantiate } = await import(scriptUrl);
   const cores = new Map();
   for (const [name, bytes] of modules) cores.set(name, await WebAssembly.compile(bytes));
-  policies.set(digest, { instantiate, cores, builtIn });
+  policies.set(digest, { instantiate, cores });
 }
 
 export const digests = () => [...policies.keys()];
 
-/** @param {string} digest */
-export const isBuiltIn = (digest) => policies.get(digest)?.builtIn ?? false;
-
 /**
- * A fresh instance. A browser has no fuel, so the page is told while a user's policy runs, and ends this
+ * A fresh instance. A browser has no fuel, so the page is told while the policy runs, and ends this
  * worker if that lasts too long.
  * @param {string} digest
  */
 export function start(digest) {
-  const { instantiate, cores, builtIn } = /** @type {Policy} */ (policies.get(digest));
+  const { instantiate, cores } = /** @type {Policy} */ (policies.get(digest));
   const wasi = new Wasi();
-  const end = () => builtIn || postMessage(["returned", digest]);
-  if (!builtIn) postMessage(["running", digest]);
+  const end = () => postMessage(["returned", digest]);
+  postMessage(["running", digest]);
   try {
     const exports = instantiate((name) => cores.get(name), wasi.imports())[INTERFACE];
     /** @type {(name: string, parameters: unknown[]) => unknown} */

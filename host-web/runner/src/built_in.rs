@@ -1,0 +1,107 @@
+//! Runs a built-in policy through `site/built-ins.js`, with no JavaScript bindings. Those pass a snapshot
+//! field by field, which is too slow for a slider that asks five policies at each move.
+
+use std::cell::RefCell;
+
+use js_sys::Uint8Array;
+use swapwarden_core::api::{
+    AssessAnswer, Assessment, Description, LimitsAnswer, RankAnswer, Setting, SettingError, Snapshot, Wants,
+};
+use swapwarden_core::policy::{Component, Instance};
+use wasm_bindgen::prelude::*;
+
+use crate::abi::{Abi, Image};
+use crate::registry::what_it_did;
+
+#[wasm_bindgen(raw_module = "./built-ins.js")]
+extern "C" {
+    #[wasm_bindgen(js_name = builtInDigests)]
+    pub fn digests() -> Vec<String>;
+
+    type Core;
+    #[wasm_bindgen(catch, constructor)]
+    fn new(digest: &str) -> Result<Core, JsValue>;
+    #[wasm_bindgen(method, catch)]
+    fn call(this: &Core, export: &str, bytes: &mut [u8], blocks: &[usize]) -> Result<u32, JsValue>;
+    #[wasm_bindgen(method)]
+    fn memory(this: &Core) -> Uint8Array;
+}
+
+thread_local! {
+    /// A copy of the last policy's memory, as far as its answer needs.
+    static MEMORY: RefCell<Vec<u8>> = RefCell::default();
+}
+
+/// By its digest.
+pub struct BuiltIn(pub String);
+
+impl Component for BuiltIn {
+    fn digest(&self) -> &str {
+        &self.0
+    }
+
+    fn instantiate(&self) -> Result<Box<dyn Instance + '_>, String> {
+        Ok(Box::new(Core::new(&self.0).map_err(what_it_did)?))
+    }
+}
+
+impl Core {
+    /// Each export takes the first few of these three. Returns where the answer is in `MEMORY`.
+    fn ask(
+        &self,
+        export: &str,
+        settings: &[Setting],
+        snapshot: Option<&Snapshot>,
+        assessment: Option<&Assessment>,
+    ) -> Result<usize, String> {
+        let second = Vec::<Setting>::SIZE.next_multiple_of(Snapshot::ALIGN);
+        let third = (second + Snapshot::SIZE).next_multiple_of(Assessment::ALIGN);
+        let mut image = Image::default();
+        image.reserve(assessment.map_or(third, |_| third + Assessment::SIZE), Snapshot::ALIGN, 0);
+        image.store_list(settings, 0);
+        snapshot.inspect(|snapshot| snapshot.store(&mut image, second));
+        assessment.inspect(|assessment| assessment.store(&mut image, third));
+        let at = self.call(export, &mut image.bytes, &image.blocks).map_err(what_it_did)?;
+        // The answer is a static, and points into the heap above it. Below lies a megabyte of stack.
+        let memory = self.memory();
+        MEMORY.with_borrow_mut(|copy| {
+            let end = memory.length() as usize;
+            copy.resize(copy.len().max(end), 0);
+            memory.subarray(at, memory.length()).copy_to(&mut copy[at as usize..end]);
+        });
+        Ok(at as usize)
+    }
+}
+
+fn load<T: Abi>(at: usize) -> T {
+    MEMORY.with_borrow(|memory| T::load(memory, at))
+}
+
+impl Instance for Core {
+    fn describe(&mut self) -> Result<Description, String> {
+        self.ask("describe", &[], None, None).map(load)
+    }
+
+    fn validate(&mut self, settings: &[Setting]) -> Result<Result<Wants, SettingError>, String> {
+        let at = self.ask("validate", settings, None, None)?;
+        let payload = at + Wants::ALIGN.max(SettingError::ALIGN);
+        Ok(if load(at) { Err(load(payload)) } else { Ok(load(payload)) })
+    }
+
+    fn assess(&mut self, settings: &[Setting], snapshot: &Snapshot) -> Result<AssessAnswer, String> {
+        self.ask("assess", settings, Some(snapshot), None).map(load)
+    }
+
+    fn rank(
+        &mut self,
+        settings: &[Setting],
+        snapshot: &Snapshot,
+        assessment: &Assessment,
+    ) -> Result<RankAnswer, String> {
+        self.ask("rank", settings, Some(snapshot), Some(assessment)).map(load)
+    }
+
+    fn swap_limits(&mut self, settings: &[Setting], snapshot: &Snapshot) -> Result<LimitsAnswer, String> {
+        self.ask("swap-limits", settings, Some(snapshot), None).map(load)
+    }
+}
