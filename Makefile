@@ -8,8 +8,9 @@ LAB_POLICIES := --manifest-path tests/lab/policies/Cargo.toml
 demo: build
 	target/release/swapwarden compare --example thrashing
 
+# With --workspace, wasmtime gets the features that it has under `make test`, and is not built again.
 build: targets
-	cargo build $(CARGO_FLAGS) --package swapwarden
+	cargo build $(CARGO_FLAGS) --workspace --bins
 
 test: targets
 	tests/tools.sh > /dev/null

@@ -115,8 +115,11 @@ impl Cluster {
 
 pub fn calm(report: &mut Report) {
     let cluster = Cluster::new();
-    // Until doctor's findings have been announced.
-    sleep(Duration::from_secs(5));
+    // Until doctor's findings have been announced, which takes one of them two checkups.
+    for _ in 0..2 {
+        cluster.agent.rounds(1);
+        sleep(Duration::from_secs(3));
+    }
     let requests = cluster.requests();
     for (state, available) in [("half", 0.5), ("a tenth", 0.1)] {
         cluster.node.set_available(available);

@@ -13,7 +13,7 @@ const FASTEST_FILL: f64 = 4e9;
 const GLANCE_SECONDS: (f64, f64) = (0.1, 1.0);
 const PRESSED_ROUND_SECONDS: f64 = 0.25;
 const PAGING_ROUND_SECONDS: f64 = 1.0;
-const CALM_ROUND_SECONDS: (f64, f64) = (2.0, 15.0);
+const CALM_ROUND_SECONDS: (f64, f64) = (2.0, 30.0);
 /// The share of a core that calm rounds may take, within the bounds above.
 const CALM_CPU_SHARE: f64 = 0.001;
 /// Fewer pages than this coming back between rounds is background noise.
@@ -77,8 +77,7 @@ impl Pace {
 
     /// How long until the next glance.
     pub fn nap(&self) -> Duration {
-        let room =
-            if self.spare_ram < 0.0 || self.interval <= PRESSED_ROUND_SECONDS { 0.0 } else { self.slack };
+        let room = if self.interval <= PRESSED_ROUND_SECONDS { 0.0 } else { self.slack };
         Duration::from_secs_f64((room / FASTEST_FILL).clamp(GLANCE_SECONDS.0, GLANCE_SECONDS.1))
     }
 
@@ -117,7 +116,7 @@ mod tests {
     fn glances_speed_up_as_headroom_shrinks() {
         let naps = [calm(8e9, 1e9), calm(2e9, 1e9), calm(1e8, 1e9), calm(8e9, -1.0)]
             .map(|pace| pace.nap().as_millis());
-        assert_eq!(naps, [1000, 500, 100, 100]);
+        assert_eq!(naps, [1000, 500, 100, 1000]);
     }
 
     #[test]

@@ -18,21 +18,23 @@ use kube::{Client, Config};
 pub use node::LiveNode;
 pub use recordings::{RecordingList, SavedRecording, is_recording_name};
 
+/// Set on each flag: for the whole struct, it would take in the flags that follow.
+const HEADING: &str = "Live cluster";
+
 /// The flags that reach a cluster.
 #[derive(Args)]
-#[command(next_help_heading = "Live cluster")]
 pub struct Connection {
     /// The kubeconfig [default: $KUBECONFIG, else ~/.kube/config]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, help_heading = HEADING, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context [default: its current one]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, help_heading = HEADING, value_name = "NAME")]
     context: Option<String>,
     /// How long to wait for each answer
-    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration)]
+    #[arg(long, help_heading = HEADING, value_name = "DURATION", default_value = "15s", value_parser = duration)]
     request_timeout: Duration,
     /// Where the agent's pods run. Pods elsewhere are never taken for it
-    #[arg(long, value_name = "NAME", default_value = "swapwarden")]
+    #[arg(long, help_heading = HEADING, value_name = "NAME", default_value = "swapwarden")]
     agent_namespace: String,
 }
 

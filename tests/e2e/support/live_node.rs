@@ -246,7 +246,8 @@ impl Agent {
 
 impl Drop for Agent {
     fn drop(&mut self) {
-        // Shown only when the test fails.
-        println!("{}", fs::read_to_string(&self.log).unwrap_or_default());
+        if std::thread::panicking() {
+            println!("{}", fs::read_to_string(&self.log).unwrap_or_default());
+        }
     }
 }
