@@ -11,6 +11,8 @@ mod support;
 use std::process::ExitCode;
 use std::{env, fs};
 
+type Part = (&'static str, fn(&mut Report));
+
 #[derive(Default)]
 struct Report {
     missed: bool,
@@ -32,7 +34,7 @@ fn status_mib(process: u32, key: &str) -> f64 {
 }
 
 fn main() -> ExitCode {
-    let parts: [(&str, fn(&mut Report)); 4] = [
+    let parts: [Part; 4] = [
         ("round", ratios::round),
         ("command-line", ratios::command_line),
         ("calm-agent", footprint::calm),

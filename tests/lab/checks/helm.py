@@ -27,8 +27,7 @@ def release(trial: Trial) -> None:
     helm.prepare_cluster(node, image)
     agent = helm.Release(node)
     agent.start({"config": ENFORCE})
-    # From here the trial judges this agent, and uninstalls it at the end.
-    trial._agent = agent
+    trial.adopt(agent)
     node.wait_until_all_started()
     wait_for("the kubelet's config", lambda: "kubelet_config_known 1" in agent.get("/metrics"), 30)
     prometheus = _start_prometheus(trial, node, agent.port)
@@ -72,7 +71,11 @@ def _start_prometheus(trial: Trial, node: Node, target: int) -> int:
     config, port = node.logs / "prometheus.json", free_port()
     config.write_text(json.dumps({"global": {"scrape_interval": "5s"}, "scrape_configs": [scrape]}))
     data = trial.stack.enter_context(tempfile.TemporaryDirectory(prefix="swapwarden-lab-"))
-    flags = (f"--config.file={config}", f"--storage.tsdb.path={data}", f"--web.listen-address=127.0.0.1:{port}")
+    flags = (
+        f"--config.file={config}",
+        f"--storage.tsdb.path={data}",
+        f"--web.listen-address=127.0.0.1:{port}",
+    )
     trial.stack.enter_context(
         background(node.logs / "prometheus.log", helm.tool("lab-tools", "prometheus"), *flags)
     )

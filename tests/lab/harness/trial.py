@@ -58,6 +58,10 @@ class Trial:
         self._node.wait_until_all_started()
         return agent
 
+    def adopt(self, agent: Agent) -> None:
+        """Judges an agent that the check has started itself, and stops it at the end."""
+        self._agent = agent
+
     def expect(self, holds: object, otherwise: str) -> None:
         """Marks the outcome wrong unless this holds, and goes on."""
         if not holds:
