@@ -8,7 +8,7 @@ TARBALL := dist/swapwarden-$(VERSION)-$(ARCH)-linux.tar.gz
 IMAGE ?= dist/swapwarden-$(VERSION)-image.tar
 STATIC := $(CARGO_TARGET_DIR)/static
 
-.PHONY: dist image check-dist manifests lint-deploy deploy-tools always
+.PHONY: dist image check-dist check-image manifests lint-deploy deploy-tools always
 
 dist: $(STATIC)/$(ARCH)/swapwarden
 	deploy/tarball.sh $(TARBALL) $< $(CARGO_TARGET_DIR)/release/components/wasm32-wasip2/component
@@ -20,6 +20,11 @@ image: $(ARCHES:%=$(STATIC)/%/swapwarden)
 check-dist: dist
 	deploy/check-install.sh $(TARBALL)
 	deploy/check-install.sh --git
+
+# Runs each processor's binary, which needs Debian's qemu-user.
+check-image: image
+	for arch in $(ARCHES); do \
+		qemu-$$arch $(STATIC)/$$arch/swapwarden rank --example thrashing | grep 'evicts default/thrasher' || exit; done
 
 # Linked with musl and statically, so that the node's libc does not matter. Only ring has C code, and it
 # needs no libc of its own, so Debian's gcc for that processor will do.

@@ -49,9 +49,9 @@ priorityClassName: system-node-critical
 # A ResourceQuota for that class. Some clusters, such as GKE, admit it outside kube-system only with one.
 priorityQuota: true
 resources:
-  # The agent itself, and the short-lived process in which it compiles a policy.
+  # The agent itself, and the short-lived process in which it compiles a policy. That stops itself at 384Mi.
   requests: {cpu: 100m, memory: 96Mi}
-  limits: {memory: 256Mi}
+  limits: {memory: 512Mi}
 maxUnavailable: 10%
 podLabels: {}
 podAnnotations: {}

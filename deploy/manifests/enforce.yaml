@@ -186,7 +186,7 @@ spec:
             timeoutSeconds: 20
           resources:
             limits:
-              memory: 256Mi
+              memory: 512Mi
             requests:
               cpu: 100m
               memory: 96Mi
@@ -240,7 +240,8 @@ spec:
         - {key: node.kubernetes.io/memory-pressure, operator: Exists}
         - {key: node.kubernetes.io/disk-pressure, operator: Exists}
         - {key: node.kubernetes.io/pid-pressure, operator: Exists}
-      nodeSelector: {kubernetes.io/os: linux}
+      # Where the agents run, and so where the image does.
+      nodeSelector: {"kubernetes.io/os":"linux"}
       terminationGracePeriodSeconds: 120
       containers:
         - name: sweeper

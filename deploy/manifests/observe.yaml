@@ -134,7 +134,7 @@ spec:
             timeoutSeconds: 20
           resources:
             limits:
-              memory: 256Mi
+              memory: 512Mi
             requests:
               cpu: 100m
               memory: 96Mi

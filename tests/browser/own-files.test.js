@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { gunzipSync } from "node:zlib";
 
 import { open } from "./fixtures.js";
 import { REPOSITORY, TARGET, example, parseExactly, refusal, run, scratch, swapwarden, write } from "./support.js";
@@ -139,4 +140,40 @@ test("names in HTML stay text, and the page could not run them anyway", async (t
   });
   assert.deepEqual(violated, ["inline", undefined]);
   assert.match(playground.complaints.pop(), /Content Security Policy/);
+});
+
+test("a config chooses the policy, and an export says what it leaves out", async (t) => {
+  const playground = await open(t);
+  const protect = "protect: {pods: [{labels: {app: besteffort}}]}";
+  await playground.upload(write("mine.yaml", `apiVersion: swapwarden.io/v1\npolicy: memory-first\n${protect}\n`));
+  assert.equal(await playground.act("memory-first"), "Evicts innocent");
+  assert.match(
+    await playground.exported("config"),
+    /^# .* without its overrides.*policy: memory-first.*app: besteffort/s,
+  );
+});
+
+test("a recording's guard rails hold in every view, and do not pass to the next node", async (t) => {
+  const recorded = gunzipSync(readFileSync(join(REPOSITORY, "examples/leak.jsonl.gz"))).toString();
+  const guarded = recorded.replaceAll('"pods":[]', '"pods":[{"namespaces":["default"]}]');
+  assert.notEqual(guarded, recorded);
+  const playground = await open(t);
+  await playground.upload(write("guarded.jsonl", guarded));
+  await playground.click("#open-moment");
+  await playground.type("#set-hard-headroom", "2Gi");
+  assert.equal(await playground.act("weighted"), "Holds back");
+
+  await playground.upload(write("next.json", JSON.stringify(example("kubelet-evicts-bystanders"))));
+  assert.equal(await playground.act("weighted"), "Evicts grower");
+  await playground.click("#reset");
+  assert.equal(await playground.act("weighted"), "Evicts nobody");
+});
+
+test("a policy that the page refuses at the start leaves it working", async (t) => {
+  const weighted = readFileSync(join(TARGET, "release/components/wasm32-wasip2/component/policy_weighted.wasm"));
+  // An empty custom section makes it another file of the same name.
+  const playground = await open(t, "--policy", write("fork.wasm", Buffer.concat([weighted, Buffer.from([0, 1, 0])])));
+  assert.match(await playground.text("#error"), /that of a built-in policy/);
+  await playground.choose("#example", "thrashing");
+  assert.equal(await playground.act("weighted"), "Evicts thrasher");
 });

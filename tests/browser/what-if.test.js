@@ -52,6 +52,15 @@ test("pods come and go, and an allowance follows the request, the swap and the o
   assert.equal(await playground.page.locator('[data-pod="default/api"]').count(), 0);
 });
 
+test("after a removal, a slider keeps to its pod while the order changes", async (t) => {
+  const playground = await open(t);
+  await playground.click("#remove-pod");
+  const [pod, first] = [await playground.page.inputValue("#pod"), (await playground.order("weighted"))[0]];
+  await playground.type("#pod-priority", "5000");
+  assert.notEqual((await playground.order("weighted"))[0], first);
+  assert.equal(await playground.page.inputValue("#pod"), pod);
+});
+
 test("a bad value is named, and changes nothing", async (t) => {
   const playground = await open(t);
   for (const [field, text] of [

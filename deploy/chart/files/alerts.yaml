@@ -15,8 +15,9 @@ groups:
         annotations:
           summary: "{{ $labels.node }} has been short of memory for 10 minutes."
       - alert: SwapwardenEvictionHeld
+        # Over two minutes, since each retry of a refused eviction interrupts the hold.
         expr: >-
-          sum by (node, reason) (increase(swapwarden_holds_total[15m])) > 0
+          max by (node, reason) (max_over_time(swapwarden_holding[2m])) == 1
           and on (node) swapwarden_pressure_level == 2
           and on (node) swapwarden_policy_info{mode="enforce"}
         for: 1m

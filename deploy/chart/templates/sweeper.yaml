@@ -54,7 +54,14 @@ spec:
     spec:
       serviceAccountName: swapwarden-sweeper
       {{- include "swapwarden.podSpec" . | nindent 6 }}
-      nodeSelector: {kubernetes.io/os: linux}
+      # Where the agents run, and so where the image does.
+      nodeSelector: {{ merge (dict "kubernetes.io/os" "linux") .Values.nodeSelector | toJson }}
+      {{- with .Values.nodeMatchExpressions }}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms: [{matchExpressions: {{ toJson . }}}]
+      {{- end }}
       terminationGracePeriodSeconds: 120
       containers:
         - name: sweeper

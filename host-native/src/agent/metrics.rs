@@ -11,7 +11,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use swapwarden_core::api::{Level, Limit};
-use swapwarden_core::decision::Hold;
+use swapwarden_core::decision::{Action, Hold};
 
 use super::checkup::Checkup;
 use super::shared::Round;
@@ -47,12 +47,14 @@ pub struct Metrics {
     pub decision_seconds: Histogram,
 }
 
+const HOLDS: [Hold; 5] =
+    [Hold::OutsideCause, Hold::NoOffender, Hold::Protected, Hold::Refused, Hold::RateLimited];
+
 impl Default for Metrics {
     fn default() -> Metrics {
-        let holds = [Hold::OutsideCause, Hold::NoOffender, Hold::Protected, Hold::Refused, Hold::RateLimited];
         Metrics {
             evictions: counters("method", &["evict", "delete", "kill", "migrate", "observed"]),
-            holds: counters("reason", &holds.map(Hold::as_str)),
+            holds: counters("reason", &HOLDS.map(Hold::as_str)),
             faults: counters("role", &["active", "shadow"]),
             reloads: counters("result", &["loaded", "refused"]),
             limit_writes: counters("reason", &["change", "drift", "failed"]),
@@ -213,6 +215,13 @@ fn register_gauges(registry: &mut Registry, Round { mode, sample, decision, .. }
     ] {
         gauge(registry, name, help, [(Labels::new(), value)]);
     }
+    let holding = HOLDS.map(|hold| {
+        (
+            labels([("reason", hold.as_str())]),
+            Some(f64::from(decision.verdict.action == Action::Hold { hold })),
+        )
+    });
+    gauge(registry, "holding", "1 while a guard rail holds back under pressure", holding);
     let policy = labels([
         ("policy", &decision.policy),
         ("version", &decision.policy_version),

@@ -41,7 +41,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let mut start = Start::default();
-    let labels = add_node(&arguments.source, &mut start)?;
+    let labels = add_node(arguments, &mut start)?;
     add_policies(arguments, &labels, &mut start)?;
     let site = Site::new(start)?;
     if let Some(folder) = &arguments.out {
@@ -57,9 +57,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 /// Returns the node's labels, which choose a config's overrides.
-fn add_node(source: &Source, start: &mut Start) -> Result<Labels> {
+fn add_node(Arguments { source, setup, .. }: &Arguments, start: &mut Start) -> Result<Labels> {
     match (&source.inputs[..], &source.example) {
-        ([], example) if source.node.is_none() => {
+        ([], example) if source.node.is_none() && (example.is_none() || setup.config.is_none()) => {
             start.example.clone_from(example);
             return Ok(Labels::new());
         }

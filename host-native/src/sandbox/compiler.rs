@@ -14,7 +14,8 @@ use super::{damaged, engine};
 pub const COMPILE_COMMAND: &str = "compile-policy";
 /// Fuel does not meter the compiler. The largest policy takes a few seconds, and an emulator 20 times as long.
 const MOST_CPU_SECONDS: u64 = 120;
-const MOST_HEAP_BYTES: u64 = 1 << 30;
+/// With the agent's own memory, below the limit of the chart's container: the OOM killer may take neither.
+const MOST_HEAP_BYTES: u64 = 384 << 20;
 
 /// The child's side: a component on stdin, and its machine code on stdout.
 pub fn serve() -> Result<()> {

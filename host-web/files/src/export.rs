@@ -11,6 +11,11 @@ use swapwarden_core::policy_test::PolicyTest;
 use swapwarden_core::recording::Header;
 use swapwarden_core::sample::Sample;
 
+const PARTIAL: &str = "\
+# This is your config as it applies to one node, without its overrides, shadow, taint and doctor.
+# Do not replace yours with it: copy the policy and the settings over.
+";
+
 pub fn capture_text(sample: &Sample) -> Result<String, String> {
     capture::to_text(sample).map_err(|error| error.to_string())
 }
@@ -60,13 +65,19 @@ fn config(panel: &Panel, name: &str, question: &Question) -> Result<String, Stri
     }
     entries.push(("settings", json!(header.settings)));
     let defaults = json!(Config::default());
-    let rails = question.setup.config.iter().filter_map(Value::as_object).flatten();
-    entries.extend(
-        rails
-            .filter(|(key, value)| defaults[key] != **value)
-            .map(|(key, value)| (key.as_str(), value.clone())),
-    );
+    let mut comment = "";
+    if let Some(given) = &question.setup.config {
+        let changed = ["protect", "eviction", "swap"]
+            .into_iter()
+            .filter(|&key| ![&defaults[key], &Value::Null].contains(&&given[key]));
+        entries.extend(changed.map(|key| (key, given[key].clone())));
+        comment = PARTIAL;
+    }
     // Key by key, since a map of JSON would sort them.
     let entries = entries.into_iter().map(|(key, value)| serde_saphyr::to_string(&json!({key: value})));
-    entries.collect::<Result<String, _>>().map_err(|error| error.to_string())
+    [Ok(comment.to_owned())]
+        .into_iter()
+        .chain(entries)
+        .collect::<Result<String, _>>()
+        .map_err(|error| error.to_string())
 }

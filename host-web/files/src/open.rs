@@ -6,10 +6,11 @@ use playground_model::request::Opened;
 use serde_json::{Value, json};
 use swapwarden_core::config::Config;
 use swapwarden_core::decision::Action;
+use swapwarden_core::guard::Rails;
 use swapwarden_core::input::syntax::{decode, documents};
 use swapwarden_core::input::{FileError, Inputs, capture};
 use swapwarden_core::policy_test::{PolicyTest, Scenario};
-use swapwarden_core::recording::Recording;
+use swapwarden_core::recording::{Header, Recording};
 use swapwarden_core::sample::Sample;
 use swapwarden_core::text::first_few;
 
@@ -57,12 +58,19 @@ pub fn open(
         labels = sample.node.labels;
     }
     if let Some((name, config)) = config {
-        let Config { settings, protect, eviction, swap, .. } =
+        let Config { policy, settings, protect, eviction, swap, .. } =
             config.for_node(&labels).map_err(|cause| format!("{name}: {cause}"))?;
         opened.settings = Some(settings);
-        opened.config = Some(json!({"protect": protect, "eviction": eviction, "swap": swap}));
+        opened.config =
+            Some(json!({"policy": policy, "protect": protect, "eviction": eviction, "swap": swap}));
     }
     Ok(opened)
+}
+
+/// The recording agent's policy and guard rails, as a config has them.
+pub fn recorded_config(header: &Header) -> Value {
+    let Rails { protect, eviction, caps } = header.rails();
+    json!({"policy": header.policy, "protect": protect, "eviction": eviction, "swap": caps.unwrap_or_default()})
 }
 
 fn beside(name: &str, other: &str) -> String {
@@ -114,6 +122,7 @@ impl Reader {
         }
         self.opened.recording = Some((index, position));
         self.opened.settings = Some(header.settings.clone());
+        self.opened.config = Some(recorded_config(&header));
         Ok(shown.sample)
     }
 

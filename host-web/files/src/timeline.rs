@@ -8,10 +8,14 @@ use swapwarden_core::engine::Engine;
 use swapwarden_core::recording::Recording;
 use swapwarden_core::replay::{self, Contender, Event, FirstAction, Replay};
 
+use crate::open::recorded_config;
+
 pub fn replay(recording: &Recording, question: &Question) -> Result<Timeline, String> {
     let mut panel = Panel::new(&question.setup)?;
     let (header, _) = recording.first()?;
-    if question.setup.config.is_none() {
+    let has_its_config =
+        question.setup.config.as_ref().is_none_or(|config| *config == recorded_config(&header));
+    if has_its_config {
         panel.rails = header.rails();
     }
     let mut notes = Vec::new();
@@ -19,7 +23,7 @@ pub fn replay(recording: &Recording, question: &Question) -> Result<Timeline, St
     let engines: Vec<Engine> =
         engines.filter_map(|engine| engine.map_err(|cause| notes.push(cause)).ok()).collect();
     // Untouched, the settings follow the agent's through a reload.
-    let as_recorded = question.setup.config.is_none() && question.setup.settings == header.settings;
+    let as_recorded = has_its_config && question.setup.settings == header.settings;
     let contenders = engines.into_iter().map(|engine| match as_recorded {
         true => Contender::as_recorded(engine, Vec::new()),
         false => Contender::as_configured(engine),

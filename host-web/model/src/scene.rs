@@ -14,7 +14,7 @@ pub struct Setup {
     pub edits: Edits,
     /// By name. Each policy takes those that it has, as with `--set`.
     pub settings: BTreeMap<String, Value>,
-    /// The agent's config for this node, for its guard rails.
+    /// The agent's config for this node, for its policy's name and its guard rails.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config: Option<Value>,
 }

@@ -24,18 +24,18 @@ tests:
             exp_annotations: {summary: "bad has been short of memory for 10 minutes."}
   - interval: 1m
     input_series:
-      - {series: 'swapwarden_holds_total{node="bad", reason="refused"}', values: 0x5 1x14}
-      - {series: 'swapwarden_holds_total{node="observing", reason="refused"}', values: 0x5 1x14}
-      - {series: 'swapwarden_holds_total{node="calm", reason="refused"}', values: 0x5 1x14}
-      - {series: 'swapwarden_pressure_level{node="bad"}', values: 0x5 2x14}
-      - {series: 'swapwarden_pressure_level{node="observing"}', values: 0x5 2x14}
-      - {series: 'swapwarden_pressure_level{node="calm"}', values: 0x5 2 0x13}
-      - {series: 'swapwarden_policy_info{node="bad", mode="enforce"}', values: 1x20}
-      - {series: 'swapwarden_policy_info{node="observing", mode="observe"}', values: 1x20}
-      - {series: 'swapwarden_policy_info{node="calm", mode="enforce"}', values: 1x20}
+      - {series: 'swapwarden_holding{node="bad", reason="refused"}', values: 0x5 1x34}
+      - {series: 'swapwarden_holding{node="observing", reason="refused"}', values: 0x5 1x34}
+      - {series: 'swapwarden_holding{node="evicting", reason="refused"}', values: 0x25 1 0x13}
+      - {series: 'swapwarden_pressure_level{node="bad"}', values: 0x5 2x34}
+      - {series: 'swapwarden_pressure_level{node="observing"}', values: 0x5 2x34}
+      - {series: 'swapwarden_pressure_level{node="evicting"}', values: 0x5 2x34}
+      - {series: 'swapwarden_policy_info{node="bad", mode="enforce"}', values: 1x40}
+      - {series: 'swapwarden_policy_info{node="observing", mode="observe"}', values: 1x40}
+      - {series: 'swapwarden_policy_info{node="evicting", mode="enforce"}', values: 1x40}
     alert_rule_test:
       - alertname: SwapwardenEvictionHeld
-        eval_time: 10m
+        eval_time: 30m
         exp_alerts:
           - exp_labels: {node: bad, reason: refused, severity: critical}
             exp_annotations: {summary: "bad is running out of memory, and the agent holds: refused."}

@@ -1,12 +1,13 @@
 """Judges a saved run, by the same rules for every mechanism."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness import removals
-from harness.json_lines import Json
+from harness.json_lines import Json, JsonLines
 from harness.removals import KERNEL, Removal
-from harness.trace import Trace
+from harness.trace import MIB, Trace
 
 from . import witness
 from .run import Run
@@ -125,6 +126,20 @@ def _latency(run: Run, samples: Sequence[Json], decided_at: float) -> float | No
         fall = (headroom(before) - headroom(after)) / (after["time"] - before["time"])
         threshold = max(SHORT * witness.meminfo(after, "MemTotal"), EXHAUSTION_SECONDS * fall)
         crossed = witness.first_below_zero(samples, lambda one: headroom(one) - threshold)
+        # The agent's headroom is some MiB off the witness's, so it can decide before the witness sees a
+        # crossing. How far its own figure had overshot is a second estimate, and the longer one counts.
+        overshoot = _overshoot(run) / fall if fall > 0 else 0
+        return max(overshoot, decided_at - crossed if crossed else 0)
     else:
         return None
     return decided_at - crossed if crossed else None
+
+
+def _overshoot(run: Run) -> float:
+    """MiB by which the agent's headroom was past the bar that fired, at its first eviction."""
+    records = JsonLines(run.folder / "agent.jsonl").read()
+    decision = next(record for record in records if record.get("action") == "evict")
+    growth = re.search(r"take (\d+)Mi/s", decision["reason"])
+    # The reason rounds the rate, so this takes the most that it can have been.
+    bar = EXHAUSTION_SECONDS * (int(growth[1]) + 0.5) if growth else decision["threshold_bytes"] / MIB
+    return float(bar - decision["available_bytes"] / MIB)

@@ -93,8 +93,7 @@ pub async fn example(worker: &Worker, name: &str) -> Result<Scene, Failure> {
 async fn only_node(worker: &Worker, file: File) -> Result<Source, Failure> {
     let files = [file];
     let opened = open(worker, &files, None, BTreeMap::new()).await?;
-    Ok(source(&files, &opened, Setup::default())
-        .ok_or_else(|| format!("{}: it holds no node", files[0].0))?)
+    Ok(source(&files, &opened).ok_or_else(|| format!("{}: it holds no node", files[0].0))?)
 }
 
 async fn open(
@@ -116,15 +115,23 @@ fn overlaid(setup: Setup, opened: &Opened) -> Setup {
     }
 }
 
-fn source(files: &[File], opened: &Opened, setup: Setup) -> Option<Source> {
+fn source(files: &[File], opened: &Opened) -> Option<Source> {
     Some(Source {
         title: first_few(files.iter().map(|(name, _)| name)),
         example: None,
         capture: bytes(opened.capture.as_ref()?),
         recording: opened.recording.map(|(file, round)| (files[file].1.clone(), round)),
         notes: opened.notes.clone(),
-        setup: overlaid(Setup { edits: Default::default(), ..setup }, opened),
+        setup: overlaid(Setup::default(), opened),
     })
+}
+
+/// What the user has set, as against what came with the node. It carries over to the next node.
+fn own_choices(Scene { setup, source, .. }: &Scene) -> Setup {
+    let mut settings = setup.settings.clone();
+    settings.retain(|name, value| source.setup.settings.get(name) != Some(value));
+    let config = setup.config.clone().filter(|_| setup.config != source.setup.config);
+    Setup { settings, config, ..Setup::default() }
 }
 
 /// The scene after a user's files. A node replaces the one on the page; a config or a policy joins it.
@@ -144,10 +151,14 @@ pub async fn own_files(
         if !opened.nodes.is_empty() {
             return Ok(Arrival::Choice(files, opened.nodes));
         }
-        match source(&data, &opened, scene.setup.clone()) {
+        match source(&data, &opened) {
             Some(source) => {
                 tab = Some(first_tab(&source));
-                scene = Scene { hidden: scene.hidden, ..source.into() };
+                scene = Scene {
+                    setup: overlaid(own_choices(&scene), &opened),
+                    hidden: scene.hidden,
+                    source: source.into(),
+                };
             }
             None => scene.setup = overlaid(scene.setup, &opened),
         }
@@ -200,8 +211,23 @@ pub async fn linked(worker: &Worker) -> Result<Option<Arrival>, Failure> {
     )))
 }
 
+/// What the page opens on, and why it is not what was asked for.
+pub async fn opening(worker: &Worker) -> (Option<Arrival>, Option<Failure>) {
+    let bad_link = match linked(worker).await {
+        Ok(Some(arrival)) => return (Some(arrival), None),
+        other => other.err(),
+    };
+    match start(worker).await {
+        Ok(arrival) => (Some(arrival), bad_link),
+        Err(failure) => {
+            let scene = example(worker, EXAMPLES[0].name).await.ok();
+            (scene.map(|scene| Arrival::Scene(scene, None, None)), Some(failure))
+        }
+    }
+}
+
 /// What the command line was given, else the first example.
-pub async fn start(worker: &Worker) -> Result<Arrival, Failure> {
+async fn start(worker: &Worker) -> Result<Arrival, Failure> {
     let start: Start = from_text(&String::from_utf8_lossy(&fetch("start.json").await?))?;
     let mut scene = example(worker, start.example.as_deref().unwrap_or(EXAMPLES[0].name)).await?;
     let mut files = Vec::new();

@@ -94,17 +94,12 @@ impl Component for App {
         };
         let worker = Rc::clone(&app.worker);
         context.link().send_future(async move {
-            let load = async {
-                match loading::linked(&worker).await {
-                    Ok(Some(arrival)) => (Ok(arrival), None),
-                    bad_link => (loading::start(&worker).await, bad_link.err()),
-                }
-            };
             // Asked at once, the worker loads beside the node.
-            let ((arrival, bad_link), _) = futures::future::join(load, worker.policies()).await;
+            let ((arrival, failure), _) =
+                futures::future::join(loading::opening(&worker), worker.policies()).await;
             let policies = worker.policies().await;
-            let failure = policies.as_ref().err().or(arrival.as_ref().err()).cloned().or(bad_link);
-            Message::Arrived(policies.ok(), arrival.ok(), failure)
+            let failure = policies.as_ref().err().cloned().or(failure);
+            Message::Arrived(policies.ok(), arrival, failure)
         });
         app
     }
@@ -141,7 +136,9 @@ impl Component for App {
             Message::Arrived(policies, arrival, failure) => self.arrive(policies, arrival, failure),
             Message::Viewed(view, more) => {
                 // Keep to the same pod while a slider changes who is first.
-                self.pod = self.pod.take().or(view.chosen.map(|pod| view.pods[pod].key.clone()));
+                if !self.outdated {
+                    self.pod = view.chosen.map(|pod| view.pods[pod].key.clone());
+                }
                 (self.view, self.asking) = (Some(view), more);
             }
             Message::Answered(Err(Failure::Overdue(name))) | Message::ViewFailed(Failure::Overdue(name)) => {
@@ -226,6 +223,11 @@ impl App {
         match arrival {
             Some(Arrival::Choice(files, nodes)) => (self.dialog, self.choice) = (true, Some((files, nodes))),
             Some(Arrival::Scene(scene, pod, tab)) => {
+                let before = self.history.as_ref().and_then(|history| history.now.setup.config.as_ref());
+                let new_config = scene.setup.config.as_ref().filter(|config| Some(*config) != before);
+                let named = new_config
+                    .and_then(|config| self.policies.iter().find(|policy| config["policy"] == policy.name));
+                self.policy = named.map_or(self.policy.clone(), |policy| policy.name.clone());
                 self.history.get_or_insert_with(|| History::new(scene.clone()));
                 self.change(|history| history.apply(Edit::once(|now| *now = scene)));
                 (self.pod, self.tab) = (pod.or(self.pod.take()), tab.unwrap_or(self.tab));

@@ -25,7 +25,12 @@ pub fn headline(scene: &Scene, view: &View) -> Html {
             human(view.node.shortfall)
         )
     });
-    let config = scene.setup.config.as_ref().map(|_| "the guard rails are those of your config".to_owned());
+    let config = scene
+        .setup
+        .config
+        .as_ref()
+        .filter(|_| source.recording.is_none() || scene.setup.config != source.setup.config)
+        .map(|_| "the guard rails are those of your config".to_owned());
     let notes = shortfall.iter().chain(&source.notes).chain(&config).chain(view.warnings.iter().take(5));
     html! {
         <section class="headline">
