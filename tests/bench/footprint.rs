@@ -19,7 +19,7 @@ use tokio::runtime::Runtime;
 use crate::busy_node::{BusyNode, replace};
 use crate::support::eventually;
 use crate::support::live_node::{Agent, LiveNode};
-use crate::{Report, status_mib};
+use crate::{report, status_mib};
 
 const PODS: usize = 110;
 const CALM_SECONDS: u64 = 60;
@@ -113,7 +113,7 @@ impl Cluster {
     }
 }
 
-pub fn calm(report: &mut Report) {
+pub fn calm() {
     let cluster = Cluster::new();
     // Until doctor's findings have been announced, which takes one of them two checkups.
     for _ in 0..2 {
@@ -133,13 +133,13 @@ pub fn calm(report: &mut Report) {
             sleep(Duration::from_secs(1));
         }
         let percent = 100.0 * (cluster.cpu_seconds() - cpu) / start.elapsed().as_secs_f64();
-        report.at_most(&format!("A calm agent's CPU, with {state} of RAM available"), percent, 0.2, "%");
+        report(&format!("A calm agent's CPU, with {state} of RAM available"), percent, 0.2, "%");
     }
-    report.at_most("Its requests to the API server meanwhile", cluster.requests() - requests, 0.0, "");
-    report.at_most("Its resident memory", cluster.resident_mib(), MOST_MIB, " MiB");
+    report("Its requests to the API server meanwhile", cluster.requests() - requests, 0.0, "");
+    report("Its resident memory", cluster.resident_mib(), MOST_MIB, " MiB");
 }
 
-pub fn churn(report: &mut Report) {
+pub fn churn() {
     let mut cluster = Cluster::new();
     let mut sizes: Vec<f64> = Vec::new();
     let mut costs: Vec<(f64, f64)> = Vec::new();
@@ -161,15 +161,10 @@ pub fn churn(report: &mut Report) {
     }
     let peak = |sizes: &[f64]| sizes.iter().copied().fold(0.0, f64::max);
     let (fifth, last) = (RELOADS / 5, RELOADS - 1);
-    report.at_most(
-        "The most over 10,000 pod starts and stops and 100 reloads",
-        peak(&sizes),
-        MOST_MIB,
-        " MiB",
-    );
+    report("The most over 10,000 pod starts and stops and 100 reloads", peak(&sizes), MOST_MIB, " MiB");
     let growth = peak(&sizes[RELOADS - fifth..]) - peak(&sizes[..fifth]);
-    report.at_most("Its growth from the first fifth of those to the last", growth, RING_MIB, " MiB");
+    report("Its growth from the first fifth of those to the last", growth, RING_MIB, " MiB");
     let mean = |from: usize, to: usize| (costs[to].0 - costs[from].0) / (costs[to].1 - costs[from].1);
     let slowdown = mean(last - fifth, last) / mean(0, fifth);
-    report.at_most("A round's time in the last fifth, against the first", slowdown, 1.2, " times");
+    report("A round's time in the last fifth, against the first", slowdown, 1.2, " times");
 }

@@ -14,7 +14,7 @@ use swapwarden_core::policy::Policy;
 use swapwarden_core::settings::GivenSettings;
 
 use crate::busy_node::Saved;
-use crate::{Report, status_mib, support};
+use crate::{report, status_mib, support};
 
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;
@@ -39,12 +39,12 @@ fn medians<const N: usize>(turns: u32, measure: impl FnMut(u32) -> [f64; N]) -> 
     })
 }
 
-fn tenfold(report: &mut Report, what: &str, small: f64, large: f64, unit: &str) {
+fn tenfold(what: &str, small: f64, large: f64, unit: &str) {
     let what = format!("{what}, 2,500 pods against 250 ({large:.1} and {small:.1} {unit})");
-    report.at_most(&what, large / small, 12.0, " times");
+    report(&what, large / small, 12.0, " times");
 }
 
-pub fn round(report: &mut Report) {
+pub fn round() {
     let nodes = SIZES.map(Saved::new);
     let mut engines = SIZES.map(|_| support::engine("weighted", &[], Rails::default()));
     let times: [f64; 6] = medians(ROUNDS, |turn| {
@@ -60,10 +60,10 @@ pub fn round(report: &mut Report) {
     });
     for (pods, pair) in SIZES.iter().zip(times.chunks(2)) {
         let what = format!("A round against bare reads, {pods} pods ({:.1} and {:.1} ms)", pair[1], pair[0]);
-        report.at_most(&what, pair[1] / pair[0], 1.5, " times");
+        report(&what, pair[1] / pair[0], 1.5, " times");
     }
-    tenfold(report, "A round's time", times[3], times[5], "ms");
-    tenfold(report, "A round's memory", round_mib(&nodes[1]), round_mib(&nodes[2]), "MiB");
+    tenfold("A round's time", times[3], times[5], "ms");
+    tenfold("A round's memory", round_mib(&nodes[1]), round_mib(&nodes[2]), "MiB");
 }
 
 /// The peak of the heap over some rounds, their history included, plus the policy's own memory.
@@ -82,12 +82,12 @@ fn round_mib(node: &Saved) -> f64 {
     (HEAP.peak_usage() - before + linear_memory) as f64 / support::MIB as f64
 }
 
-pub fn command_line(report: &mut Report) {
+pub fn command_line() {
     let nodes = [250, 2500].map(Saved::new);
     let [small_time, small_mib, large_time, large_mib] =
         medians(COMMANDS, |_| nodes.each_ref().map(rank).as_flattened().try_into().unwrap());
-    tenfold(report, "`rank`'s time", small_time, large_time, "ms");
-    tenfold(report, "`rank`'s peak memory", small_mib, large_mib, "MiB");
+    tenfold("`rank`'s time", small_time, large_time, "ms");
+    tenfold("`rank`'s peak memory", small_mib, large_mib, "MiB");
 }
 
 /// The time and the peak memory of one command.

@@ -155,7 +155,7 @@ test("a config chooses the policy, and an export says what it leaves out", async
 
 test("a recording's guard rails hold in every view, and do not pass to the next node", async (t) => {
   const recorded = gunzipSync(readFileSync(join(REPOSITORY, "examples/leak.jsonl.gz"))).toString();
-  const guarded = recorded.replaceAll('"pods":[]', '"pods":[{"namespaces":["default"]}]');
+  const guarded = recorded.replaceAll('["kube-system"],"pods":[]', '[],"pods":[{"namespaces":["default"]}]');
   assert.notEqual(guarded, recorded);
   const playground = await open(t);
   await playground.upload(write("guarded.jsonl", guarded));
