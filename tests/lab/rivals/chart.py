@@ -44,8 +44,8 @@ def draw(outcomes: Sequence[Outcome], file: Path) -> None:
 
 
 def _bar(row: int, runs: Sequence[Outcome]) -> str:
-    if not runs:
-        return f'{row} 0 {0x777777} "not run"'
+    if not runs or any(one.void for one in runs):
+        return f'{row} 0 {0x777777} "no result"'
     is_wrong = any(one.faults for one in runs)
     stall = median(one.full_stall_seconds for one in runs)
     return f"{row} {stall} {WRONG if is_wrong else RIGHT} {'wrong' if is_wrong else 'right'}"
