@@ -127,7 +127,7 @@ def system_leak(dice: Dice) -> Scenario:
 def balloon(dice: Dice) -> Scenario:
     """The hypervisor takes most of the RAM back, beside the same pod"""
     size = dice.randint(250, 350)
-    squeeze = (dice.randint(25, 45), size + dice.randint(515, 545))
+    squeeze = (dice.randint(25, 45), size + dice.randint(480, 505))
     return Scenario(innocents=(_scapegoat(size),), grown=size - 10, balloon=squeeze)
 
 
