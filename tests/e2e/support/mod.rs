@@ -28,9 +28,10 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
 
-/// The binary, cut off from the user's cluster and colour settings.
+/// The binary, cut off from the user's cluster and colour settings. As in the lab, `SWAPWARDEN_BINARY` names another.
 pub fn command() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_swapwarden"));
+    let other = std::env::var_os("SWAPWARDEN_BINARY");
+    let mut command = Command::new(other.unwrap_or(env!("CARGO_BIN_EXE_swapwarden").into()));
     command.env("KUBECONFIG", "/dev/null").env_remove("KUBERNETES_SERVICE_HOST");
     command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
     command
