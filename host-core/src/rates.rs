@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 
 use crate::api::{Limit, Stall, StallShare, Usage};
+use crate::kube::PodInfo;
 use crate::readings::{Counters, Pressure, PressureLine};
-use crate::sample::Sample;
+use crate::sample::{PodSample, Sample};
 
 /// Long enough to smooth the kernel's bursts of reclaim, short enough to follow a leak.
 const WINDOW_SECONDS: f64 = 2.0;
@@ -26,9 +27,20 @@ impl Window {
 
     pub fn remember(&mut self, sample: &Sample) {
         if self.0.back().is_none_or(|last| sample.clock - last.clock >= SHORTEST_WINDOW_SECONDS) {
-            self.0.push_back(sample.clone());
+            self.0.push_back(Sample {
+                pods: sample.pods.iter().map(figures_of).collect(),
+                ..sample.without_pods()
+            });
         }
     }
+}
+
+/// All that a rate needs of an earlier pod: which one it was, and its figures.
+fn figures_of(pod: &PodSample) -> PodSample {
+    let PodInfo { namespace, name, uid, .. } = &pod.info;
+    let info =
+        PodInfo { namespace: namespace.clone(), name: name.clone(), uid: uid.clone(), ..PodInfo::default() };
+    PodSample { info, counters: pod.counters.clone(), containers: pod.containers.clone() }
 }
 
 /// A size that no machine has comes from a counter that wrapped.

@@ -145,13 +145,16 @@ impl Machine {
     }
 }
 
+/// The figures of a pod's containers. They are boxed, since the smallest map has room for eleven.
+pub type ContainerCounters = BTreeMap<String, Box<Counters>>;
+
 /// The figures of a pod and its containers.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PodReadings {
     /// The pod's own cgroup.
     pub counters: Counters,
     /// By runtime ID in a cgroup tree; by name in a summary.
-    pub containers: BTreeMap<String, Counters>,
+    pub containers: ContainerCounters,
 }
 
 /// All that one source shows at one moment.

@@ -1,12 +1,10 @@
 //! A node at one moment: its objects joined with its raw figures. Captures store this.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Source, SwapBehavior};
 use crate::kube::{KubeletConfig, NodeInfo, PodInfo};
-use crate::readings::{Counters, Machine, PodReadings, Readings};
+use crate::readings::{ContainerCounters, Counters, Machine, PodReadings, Readings};
 
 /// A pod with its figures.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,7 +17,14 @@ pub struct PodSample {
     pub counters: Option<Counters>,
     /// Its containers' figures, by name.
     #[serde(default)]
-    pub containers: BTreeMap<String, Counters>,
+    pub containers: ContainerCounters,
+}
+
+impl PodSample {
+    /// A container's figures.
+    pub fn container(&self, name: &str) -> Option<&Counters> {
+        self.containers.get(name).map(Box::as_ref)
+    }
 }
 
 /// Everything that a decision rests on, apart from history.
@@ -129,6 +134,6 @@ fn join_pod(info: PodInfo, in_tree: Option<PodReadings>, in_summary: Option<PodR
         (None, Some(readings)) => {
             PodSample { info, counters: Some(readings.counters), containers: readings.containers }
         }
-        (None, None) => PodSample { info, counters: None, containers: BTreeMap::new() },
+        (None, None) => PodSample { info, counters: None, containers: ContainerCounters::new() },
     }
 }

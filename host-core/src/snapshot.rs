@@ -85,8 +85,8 @@ fn derive_pod(
         swap_resource_bytes: possible(container.swap_resource),
         restarts: container.restarts,
         usage: usage(
-            pod.containers.get(&container.name),
-            earlier.and_then(|(earlier, seconds)| Some((earlier.containers.get(&container.name)?, seconds))),
+            pod.container(&container.name),
+            earlier.and_then(|(earlier, seconds)| Some((earlier.container(&container.name)?, seconds))),
         ),
         extras: Vec::new(),
     });

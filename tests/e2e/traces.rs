@@ -57,7 +57,7 @@ fn sample(row: &Value, subject_request: u64, subject_priority: i32) -> Sample {
         let mut pod = nodes::pod(name, requests.get(name)? * MIB, 0, 0);
         pod.info.priority = if name == "subject" { subject_priority } else { 0 };
         pod.counters = Some(counters(container));
-        pod.containers.insert("app".into(), counters(container));
+        pod.containers.insert("app".into(), counters(container).into());
         Some(pod)
     });
     let node = &row["node"];

@@ -70,7 +70,7 @@ pub fn trim(sample: &mut Sample, annotations: &[String]) {
     ];
     for pod in &mut sample.pods {
         trim_pod(&mut pod.info, annotations);
-        groups.extend(pod.counters.iter_mut().chain(pod.containers.values_mut()));
+        groups.extend(pod.counters.iter_mut().chain(pod.containers.values_mut().map(Box::as_mut)));
     }
     // Only a rate between two samples needs to know that a cgroup is still the same one.
     for counters in groups {

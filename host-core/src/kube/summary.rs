@@ -94,7 +94,7 @@ impl Summary {
                 .containers
                 .iter()
                 .flatten()
-                .filter_map(|entry| Some((entry.name.clone()?, entry.counters())));
+                .filter_map(|entry| Some((entry.name.clone()?, entry.counters().into())));
             let mut found = PodReadings { counters: pod.counters(), containers: containers.collect() };
             let of_containers =
                 found.containers.values().filter_map(|counters| counters.swap).reduce(u64::saturating_add);

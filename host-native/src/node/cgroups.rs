@@ -1,10 +1,10 @@
 //! The cgroup v2 tree, as the systemd and cgroupfs drivers lay it out for containerd and CRI-O.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use swapwarden_core::readings::{Counters, PodReadings, Readings};
+use swapwarden_core::readings::{ContainerCounters, Counters, PodReadings, Readings};
 
 use super::NodeRoot;
 use super::cgroup::Cgroup;
@@ -81,12 +81,12 @@ struct ContainerReader {
 }
 
 impl ContainerReader {
-    fn read(&mut self, pod: Cgroup, wanted: Option<&[&str]>) -> Result<BTreeMap<String, Counters>> {
+    fn read(&mut self, pod: Cgroup, wanted: Option<&[&str]>) -> Result<ContainerCounters> {
         let (prefix, suffix) = &self.affixes;
-        let mut found = BTreeMap::new();
+        let mut found = ContainerCounters::new();
         for id in wanted.into_iter().flatten().filter(|id| is_runtime_id(id)) {
             if let Some(cgroup) = pod.child(&format!("{prefix}{id}{suffix}"))? {
-                found.insert((*id).to_owned(), cgroup.counters()?);
+                found.insert((*id).to_owned(), cgroup.counters()?.into());
             }
         }
         if wanted.is_some_and(|ids| ids.len() == found.len()) {
@@ -97,7 +97,7 @@ impl ContainerReader {
                 |id: &&str| wanted.is_none_or(|ids| ids.contains(id)) && !found.contains_key(*id);
             if let Some(id) = container_id(&name).filter(is_missing) {
                 self.affixes = name.split_once(id).map(|(a, b)| (a.into(), b.into())).unwrap_or_default();
-                found.insert(id.into(), Cgroup::open(path)?.counters()?);
+                found.insert(id.into(), Cgroup::open(path)?.counters()?.into());
             }
         }
         Ok(found)
@@ -149,7 +149,10 @@ pub(super) fn read(root: &NodeRoot, readings: &mut Readings, wanted: Option<&Con
         let ids = wanted.map(|wanted| wanted.get(uid.as_str()).map_or(&[][..], Vec::as_slice));
         readings.pods.insert(uid, PodReadings { counters, containers: reader.read(cgroup, ids)? });
     }
-    let below = readings.pods.values().flat_map(|pod| pod.containers.values().chain([&pod.counters]));
+    let below = readings
+        .pods
+        .values()
+        .flat_map(|pod| pod.containers.values().map(Box::as_ref).chain([&pod.counters]));
     let limits_swap = below
         .chain([&machine.all_pods])
         .any(|counters| counters.swap_limit.is_some() || counters.swap.is_some());

@@ -126,8 +126,11 @@ impl Memory {
             Qos::Burstable => Some(&mut machine.burstable_pods),
             Qos::BestEffort => Some(&mut machine.best_effort_pods),
         };
-        let own =
-            container.and_then(|name| pod.containers.get_mut(name)).into_iter().chain(&mut pod.counters);
+        let own = container
+            .and_then(|name| pod.containers.get_mut(name))
+            .map(Box::as_mut)
+            .into_iter()
+            .chain(&mut pod.counters);
         for counters in own.chain(class).chain([&mut machine.all_pods, &mut machine.root]) {
             charge(counters, ram, swap);
         }

@@ -26,7 +26,7 @@ pub fn pod(name: &str, request: u64, ram: u64, swap: u64) -> PodSample {
         }],
         ..PodInfo::default()
     };
-    PodSample { info, counters: Some(counters.clone()), containers: [("app".into(), counters)].into() }
+    PodSample { info, counters: Some(counters.clone()), containers: [("app".into(), counters.into())].into() }
 }
 
 /// A node on `LimitedSwap` whose system uses 300 MiB, and whose other figures follow from its pods.

@@ -7,7 +7,7 @@ use crate::api::{CompressedSwap, ContainerKind, Limit, Qos, Source};
 use crate::kube::{ContainerInfo, NodeInfo, PodInfo};
 use crate::policy_test::spec::{ContainerSpec, PodSpec, PoolSpec, QosName};
 use crate::policy_test::units::{Percent, Rate, Size};
-use crate::readings::{Counters, Machine, Pressure, PressureLine};
+use crate::readings::{ContainerCounters, Counters, Machine, Pressure, PressureLine};
 use crate::sample::{PodSample, Sample};
 
 const PAGE_SIZE: u64 = 4096;
@@ -126,8 +126,10 @@ impl Kernel {
             .all_containers()
             .into_iter()
             .filter(|(_, one)| one.kind != Some(ContainerKind::Init) || one.ram.0 > 0);
-        let containers: BTreeMap<String, Counters> = running
-            .map(|(name, container)| (name.into(), self.container(&format!("{key}/{name}"), &container)))
+        let containers: ContainerCounters = running
+            .map(|(name, container)| {
+                (name.into(), self.container(&format!("{key}/{name}"), &container).into())
+            })
             .collect();
         let lasting = info.containers.iter().filter(|container| container.kind != ContainerKind::Init);
         let limits: Option<Vec<u64>> = lasting.map(|container| container.limit).collect();
@@ -138,7 +140,7 @@ impl Kernel {
             ),
             memory_pressure: self.stall(key, "memory", pod.memory_stall),
             io_pressure: self.stall(key, "io", pod.io_stall),
-            ..parent_of(&containers.values().collect::<Vec<&Counters>>())
+            ..parent_of(&containers.values().map(Box::as_ref).collect::<Vec<&Counters>>())
         };
         PodSample { info, counters: Some(counters), containers }
     }
