@@ -27,7 +27,7 @@ rivals: build
 
 # About 10 minutes, on an idle machine. The made-up nodes go in RAM, where a real node's cgroup files are.
 bench: targets
-	TMPDIR=/dev/shm cargo bench --profile release --locked --workspace --bench steps --bench targets
+	TMPDIR=/dev/shm cargo bench --profile release --locked --workspace --bench steps --bench heap --bench targets
 	$(MAKE) bench-web
 
 lint: targets $(LINTERS)/bin/shellcheck

@@ -17,9 +17,10 @@ use swapwarden::policies::PolicyFile;
 use tokio::runtime::Runtime;
 
 use crate::busy_node::{BusyNode, replace};
+use crate::status_mib;
 use crate::support::eventually;
 use crate::support::live_node::{Agent, LiveNode};
-use crate::{report, status_mib};
+use crate::table::report;
 
 const PODS: usize = 110;
 const CALM_SECONDS: u64 = 60;
@@ -161,7 +162,8 @@ pub fn churn() {
     }
     let peak = |sizes: &[f64]| sizes.iter().copied().fold(0.0, f64::max);
     let (fifth, last) = (RELOADS / 5, RELOADS - 1);
-    report("The most over 10,000 pod starts and stops and 100 reloads", peak(&sizes), MOST_MIB, " MiB");
+    let most = status_mib(cluster.agent.process.0.id(), "VmHWM");
+    report("The most over 10,000 pod starts and stops and 100 reloads", most, MOST_MIB, " MiB");
     let growth = peak(&sizes[RELOADS - fifth..]) - peak(&sizes[..fifth]);
     report("Its growth from the first fifth of those to the last", growth, RING_MIB, " MiB");
     let mean = |from: usize, to: usize| (costs[to].0 - costs[from].0) / (costs[to].1 - costs[from].1);

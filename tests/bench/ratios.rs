@@ -5,19 +5,11 @@ use std::io::{self, Read};
 use std::process::Stdio;
 use std::time::Instant;
 
-use peak_alloc::PeakAlloc;
-use swapwarden::policies::PolicyFile;
-use swapwarden::sandbox::Sandboxed;
-use swapwarden_core::engine::{Engine, Policies};
 use swapwarden_core::guard::{Ledger, Rails};
-use swapwarden_core::policy::Policy;
-use swapwarden_core::settings::GivenSettings;
 
 use crate::busy_node::Saved;
-use crate::{report, status_mib, support};
-
-#[global_allocator]
-static HEAP: PeakAlloc = PeakAlloc;
+use crate::table::{report, tenfold};
+use crate::{status_mib, support};
 
 const SIZES: [usize; 3] = [110, 250, 2500];
 const ROUNDS: u32 = 21;
@@ -39,11 +31,6 @@ fn medians<const N: usize>(turns: u32, measure: impl FnMut(u32) -> [f64; N]) -> 
     })
 }
 
-fn tenfold(what: &str, small: f64, large: f64, unit: &str) {
-    let what = format!("{what}, 2,500 pods against 250 ({large:.1} and {small:.1} {unit})");
-    report(&what, large / small, 12.0, " times");
-}
-
 pub fn round() {
     let nodes = SIZES.map(Saved::new);
     let mut engines = SIZES.map(|_| support::engine("weighted", &[], Rails::default()));
@@ -63,23 +50,6 @@ pub fn round() {
         report(&what, pair[1] / pair[0], 1.5, " times");
     }
     tenfold("A round's time", times[3], times[5], "ms");
-    tenfold("A round's memory", round_mib(&nodes[1]), round_mib(&nodes[2]), "MiB");
-}
-
-/// The peak of the heap over some rounds, their history included, plus the policy's own memory.
-fn round_mib(node: &Saved) -> f64 {
-    let (component, observer) =
-        Sandboxed::compile(&PolicyFile::default_policy().unwrap().bytes).unwrap().observed();
-    let policy = Policy::describe(std::sync::Arc::new(component)).unwrap();
-    let policies = Policies::configure(&policy, &policy, &GivenSettings::default()).unwrap();
-    let mut engine = Engine::new(policies, Rails::default());
-    HEAP.reset_peak_usage();
-    let before = HEAP.current_usage();
-    for clock in 0..5 {
-        engine.decide(&node.sample(clock.into()), &Ledger::watching()).unwrap();
-    }
-    let linear_memory = observer.take().costs.iter().map(|cost| cost.memory_bytes).max().unwrap();
-    (HEAP.peak_usage() - before + linear_memory) as f64 / support::MIB as f64
 }
 
 pub fn command_line() {

@@ -7,15 +7,11 @@ mod footprint;
 mod ratios;
 #[path = "../e2e/support/mod.rs"]
 mod support;
+mod table;
 
 use std::{env, fs};
 
 type Part = (&'static str, fn());
-
-fn report(what: &str, figure: f64, target: f64, unit: &str) {
-    let verdict = if figure <= target { "met" } else { "MISSED" };
-    println!("| {what} | {figure:.2}{unit} | {target}{unit} | {verdict} |");
-}
 
 /// A size from a process's status, such as `VmRSS`.
 fn status_mib(process: u32, key: &str) -> f64 {
@@ -32,6 +28,6 @@ fn main() {
         ("churn", footprint::churn),
     ];
     let wanted = env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    println!("| Figure | Measured | At most | |\n| --- | --- | --- | --- |");
+    table::begin();
     parts.iter().filter(|(name, _)| name.contains(&wanted)).for_each(|(_, part)| part());
 }

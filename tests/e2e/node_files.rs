@@ -65,8 +65,25 @@ fn a_sample_finds_listed_containers_under_any_runtime_and_stays_inside_each_pod(
         PodInfo { uid: name.clone(), name, containers: vec![container], ..Default::default() }
     });
     let sample = NodeRoot::new(root.path()).sample(Default::default(), None, pods.collect()).unwrap();
-    let found = sample.pods.iter().map(|pod| pod.containers.get("app").and_then(|one| one.memory));
+    let found = sample.pods.iter().map(|pod| pod.container("app").and_then(|one| one.memory));
     assert_eq!(found.collect::<Vec<_>>(), cases.map(|(.., bytes)| bytes));
+}
+
+#[test]
+fn a_key_is_not_found_inside_another_and_an_error_names_its_file() {
+    let root = tempfile::tempdir().unwrap();
+    let stat = "sys/fs/cgroup/kubepods/pod1/memory.stat";
+    write(
+        &root,
+        stat,
+        "inactive_anon 1\nanon_thp 2\ninactive_file 4\nshmem_thp 8\nactive_file\t16\r\nanon 32",
+    );
+    let found = NodeRoot::new(root.path()).read().unwrap().pods["1"].counters.clone();
+    assert_eq!((found.anon, found.shmem, found.page_cache), (Some(32), None, Some(20)));
+
+    write(&root, stat, "anon \nshmem 1\n");
+    let error = NodeRoot::new(root.path()).read().unwrap_err().to_string();
+    assert!(error.contains(stat) && error.ends_with("is not a number"), "{error}");
 }
 
 #[test]

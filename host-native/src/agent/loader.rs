@@ -52,6 +52,7 @@ pub fn run(shared: &Shared, at_start: Config) {
             sleep(POLL_FOR_NODE);
             continue;
         };
+        loader.shelf.drop_unused();
         if loader.in_force.is_none()
             || labels != loader.labels
             || loader.watched.iter().any(|(path, seen)| stamp(path) != *seen)

@@ -68,6 +68,8 @@ pub struct Options {
 
 /// Runs until SIGTERM or SIGINT.
 pub fn run(options: Options) -> Result<()> {
+    #[cfg(target_env = "gnu")]
+    self_protection::give_back_freed_memory();
     let config = setup::read(options.config.as_deref())?;
     setup::require_cgroup_v2(&config, &options.root)?;
     let kubelet_config = options.kubelet.read_file(&options.root)?;

@@ -30,3 +30,13 @@ fn lock_memory() -> Result<()> {
     // On fault: locking all at once would pin every page of the binary and of each thread's stack.
     Ok(mlockall(MlockAllFlags::CURRENT | MlockAllFlags::FUTURE | MlockAllFlags::ONFAULT)?)
 }
+
+/// Once glibc has freed a large block, such as a policy's code, it lets each thread keep twice that unused,
+/// and here it would stay locked. A fixed threshold stops that.
+#[cfg(target_env = "gnu")]
+#[expect(unsafe_code, reason = "no safe crate sets it")]
+pub fn give_back_freed_memory() {
+    const OWN_MAPPING_BYTES: i32 = 128 << 10;
+    // SAFETY: it takes no pointer, and the agent calls this before it starts a thread.
+    unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, OWN_MAPPING_BYTES) };
+}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, ensure};
 use serde_json::Value;
@@ -75,14 +76,10 @@ pub fn check_config(path: &Path) -> Result<()> {
 /// Compiled policies, so that a change of settings compiles nothing.
 pub struct PolicyShelf {
     base: PathBuf,
-    /// The most recently used come last.
     loaded: Vec<Policy>,
 }
 
 impl PolicyShelf {
-    /// The default, the active policy and the shadow.
-    const CAPACITY: usize = 3;
-
     pub fn new(config: Option<&Path>) -> PolicyShelf {
         PolicyShelf {
             base: config.and_then(Path::parent).unwrap_or(Path::new("")).into(),
@@ -124,14 +121,16 @@ impl PolicyShelf {
 
     fn load(&mut self, file: &PolicyFile) -> Result<Policy> {
         let digest = sandbox::digest(&file.bytes);
-        let policy = match self.loaded.iter().position(|policy| policy.component.digest() == digest) {
-            Some(index) => self.loaded.remove(index),
-            None => file.load_with(Sandboxed::compile_apart)?,
-        };
-        self.loaded.push(policy.clone());
-        if self.loaded.len() > Self::CAPACITY {
-            self.loaded.remove(0);
+        if let Some(policy) = self.loaded.iter().find(|policy| policy.component.digest() == digest) {
+            return Ok(policy.clone());
         }
+        let policy = file.load_with(Sandboxed::compile_apart)?;
+        self.loaded.push(policy.clone());
         Ok(policy)
+    }
+
+    /// Frees the code of the policies that nothing else holds.
+    pub fn drop_unused(&mut self) {
+        self.loaded.retain(|policy| Arc::strong_count(&policy.component) > 1);
     }
 }

@@ -1,5 +1,6 @@
 //! The files of one cgroup.
 
+use std::ffi::CStr;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
@@ -56,29 +57,26 @@ impl Cgroup {
         children
     }
 
-    fn file(&self, name: &str) -> Result<KernelFile> {
-        match &self.folder {
-            Some(folder) => KernelFile::read_in(folder.as_fd(), &self.path, name),
-            None => KernelFile::read(self.path.join(name)),
-        }
+    fn file(&self, name: &'static CStr) -> Result<KernelFile<'_>> {
+        KernelFile::read_in(self.folder.as_ref().map(AsFd::as_fd), &self.path, name)
     }
 
     pub fn is_populated(&self) -> Result<Option<bool>> {
-        let [populated] = self.file("cgroup.events")?.keyed(["populated"])?;
+        let [populated] = self.file(c"cgroup.events")?.keyed(["populated"])?;
         Ok(populated.map(|flag| flag > 0))
     }
 
     pub fn counters_with_stall(&self) -> Result<Counters> {
         Ok(Counters {
-            memory_pressure: self.file("memory.pressure")?.pressure()?,
-            io_pressure: self.file("io.pressure")?.pressure()?,
+            memory_pressure: self.file(c"memory.pressure")?.pressure()?,
+            io_pressure: self.file(c"io.pressure")?.pressure()?,
             ..self.counters()?
         })
     }
 
     pub fn counters(&self) -> Result<Counters> {
-        let memory = self.file("memory.current")?.number()?;
-        let swap = self.file("memory.swap.current")?.number()?;
+        let memory = self.file(c"memory.current")?.number()?;
+        let swap = self.file(c"memory.swap.current")?.number()?;
         let keys = [
             "anon",
             "shmem",
@@ -100,8 +98,8 @@ impl Cgroup {
             anon_refaults,
             file_refaults,
             major_faults,
-        ] = self.file("memory.stat")?.keyed(keys)?;
-        let memory_limit = match (self.file("memory.max")?.limit()?, self.file("memory.high")?.limit()?) {
+        ] = self.file(c"memory.stat")?.keyed(keys)?;
+        let memory_limit = match (self.file(c"memory.max")?.limit()?, self.file(c"memory.high")?.limit()?) {
             (Some(Limit::Bytes(max)), Some(Limit::Bytes(high))) => Some(Limit::Bytes(max.min(high))),
             (_, high @ Some(Limit::Bytes(_))) => high,
             (max, _) => max,
@@ -119,7 +117,7 @@ impl Cgroup {
             swap_cached,
             memory_limit,
             swap,
-            swap_limit: self.file("memory.swap.max")?.limit()?,
+            swap_limit: self.file(c"memory.swap.max")?.limit()?,
             anon_refaults,
             file_refaults,
             major_faults,

@@ -1,12 +1,15 @@
 //! The few formats of the kernel's text files.
 
+use std::ffi::{CStr, OsStr};
 use std::fs::File;
 use std::io::{self, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::BorrowedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow};
+use memchr::memmem;
 use rustix::fs::{Mode, OFlags, openat};
 use rustix::io::Errno;
 use swapwarden_core::api::Limit;
@@ -23,48 +26,62 @@ pub(super) fn is_absence(error: Errno) -> bool {
     matches!(error, Errno::NOENT | Errno::NOTDIR | Errno::NODEV | Errno::OPNOTSUPP)
 }
 
+/// Where a file is. A cgroup's files are many, so their paths are joined only for an error.
+enum Place<'a> {
+    At(PathBuf),
+    In(&'a Path, &'a CStr),
+}
+
+impl Place<'_> {
+    fn path(&self) -> PathBuf {
+        match self {
+            Place::At(path) => path.clone(),
+            Place::In(folder, name) => folder.join(OsStr::from_bytes(name.to_bytes())),
+        }
+    }
+}
+
 /// The text of a file. One that is absent reads as empty, and every figure in it as unknown.
-pub struct KernelFile {
-    path: PathBuf,
+pub struct KernelFile<'a> {
+    place: Place<'a>,
     /// The text.
     pub text: String,
 }
 
-impl KernelFile {
+impl<'a> KernelFile<'a> {
     /// Reads a file. It is normal for it to be missing, or for its cgroup to go in mid-read.
-    pub fn read(path: PathBuf) -> Result<KernelFile> {
+    pub fn read(path: PathBuf) -> Result<Self> {
         let mut bytes = Vec::with_capacity(PAGE);
         let outcome = File::open(&path).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes));
-        KernelFile::new(path, outcome.map(|_| &bytes[..]))
+        KernelFile::new(Place::At(path), outcome.map(|_| &bytes[..]))
     }
 
-    /// Reads the file `name` of an open cgroup, whose path is `folder`. It is the bulk of a round, so it
-    /// spares the kernel the walk of a long path, and the second read that would find the end: unlike
-    /// some files in `/proc`, these come whole.
-    pub fn read_in(cgroup: BorrowedFd, folder: &Path, name: &str) -> Result<KernelFile> {
-        let mut page = [MaybeUninit::uninit(); PAGE];
-        let file = openat(cgroup, name, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty());
+    /// Reads the file `name` of an open cgroup, whose path is `folder`; `None` has gone. It is the bulk of
+    /// a round, so it spares the kernel the walk of a long path, and the second read that would find the
+    /// end: unlike some files in `/proc`, these come whole.
+    pub fn read_in(cgroup: Option<BorrowedFd>, folder: &'a Path, name: &'a CStr) -> Result<Self> {
+        let (place, mut page) = (Place::In(folder, name), [MaybeUninit::uninit(); PAGE]);
+        let flags = OFlags::RDONLY | OFlags::CLOEXEC;
+        let file = cgroup.ok_or(Errno::NOENT).and_then(|cgroup| openat(cgroup, name, flags, Mode::empty()));
         match file.and_then(|file| rustix::io::read(file, &mut page)) {
-            Ok((_, [])) => KernelFile::read(folder.join(name)),
-            outcome => {
-                KernelFile::new(folder.join(name), outcome.map(|(read, _)| &*read).map_err(Into::into))
-            }
+            Ok((_, [])) => KernelFile::read(place.path()),
+            outcome => KernelFile::new(place, outcome.map(|(read, _)| &*read).map_err(Into::into)),
         }
     }
 
-    fn new(path: PathBuf, outcome: io::Result<&[u8]>) -> Result<KernelFile> {
+    fn new(place: Place<'a>, outcome: io::Result<&[u8]>) -> Result<Self> {
         match outcome {
-            Ok(bytes) => Ok(KernelFile { text: decode(bytes).into_owned(), path }),
+            Ok(bytes) => Ok(KernelFile { text: decode(bytes).into_owned(), place }),
             Err(error) if Errno::from_io_error(&error).is_some_and(is_absence) => {
-                Ok(KernelFile { text: String::new(), path })
+                Ok(KernelFile { text: String::new(), place })
             }
-            Err(error) => Err(error).with_context(|| path.display().to_string()),
+            Err(error) => Err(error).with_context(|| place.path().display().to_string()),
         }
     }
 
     /// An error that names the file and the text at fault.
     pub fn malformed(&self, text: &str, expected: &str) -> Error {
-        anyhow!("{}: \"{}\" is not {expected}", self.path.display(), excerpt(text, 60))
+        anyhow!("{}: \"{}\" is not {expected}", self.place.path().display(), excerpt(text, 60))
     }
 
     /// A word as a count. One that is negative or too large has wrapped, and is unknown.
@@ -92,16 +109,22 @@ impl KernelFile {
     /// From lines of `key value` or `key: value kB`, the values of `keys`.
     pub fn keyed<const N: usize>(&self, keys: [&str; N]) -> Result<[Option<u64>; N]> {
         let mut values = [None; N];
-        for line in self.text.lines() {
-            let Some(end) = line.bytes().position(|byte| matches!(byte, b' ' | b':' | b'\t')) else {
-                continue;
-            };
-            if let Some(index) = keys.iter().position(|&wanted| wanted == &line[..end]) {
-                values[index] =
-                    self.count(line[end + 1..].split_ascii_whitespace().next().unwrap_or(line))?;
+        for (value, key) in values.iter_mut().zip(keys) {
+            if let Some(line) = self.line_of(key) {
+                *value = self.count(line[key.len() + 1..].split_ascii_whitespace().next().unwrap_or(line))?;
             }
         }
         Ok(values)
+    }
+
+    /// Searching for a few keys is several times faster than splitting all of `memory.stat` into lines.
+    fn line_of(&self, key: &str) -> Option<&str> {
+        let bytes = self.text.as_bytes();
+        let is_key = |&start: &usize| {
+            (start == 0 || bytes[start - 1] == b'\n')
+                && matches!(bytes.get(start + key.len()), Some(b' ' | b':' | b'\t'))
+        };
+        self.text[memmem::find_iter(bytes, key).find(is_key)?..].lines().next()
     }
 
     /// A pressure file.
@@ -110,13 +133,13 @@ impl KernelFile {
             let Some(line) = self.text.lines().find(|line| line.starts_with(kind)) else {
                 return Ok(None);
             };
-            let field = |name: &str| line.split_ascii_whitespace().find_map(|word| word.strip_prefix(name));
-            let average = |name: &str| field(name)?.parse().ok();
             let parse = || {
+                let mut words = line.split_ascii_whitespace();
+                let mut field = |name: &str| words.find_map(|word| word.strip_prefix(name));
                 Some(PressureLine {
-                    avg10: average("avg10=")?,
-                    avg60: average("avg60=")?,
-                    avg300: average("avg300=")?,
+                    avg10: field("avg10=")?.parse().ok()?,
+                    avg60: field("avg60=")?.parse().ok()?,
+                    avg300: field("avg300=")?.parse().ok()?,
                     total: field("total=")?.parse().ok()?,
                 })
             };

@@ -58,7 +58,7 @@ pub fn size(pod: &PodSample) -> u64 {
 
 /// The name of the regular container that holds the most.
 pub fn main_container(pod: &PodSample) -> Option<String> {
-    let held = |name: &str| pod.containers.get(name).map(|one| signed(one.working_set) + signed(one.swap));
+    let held = |name: &str| pod.container(name).map(|one| signed(one.working_set) + signed(one.swap));
     let regular = pod.info.containers.iter().filter(|one| one.kind == ContainerKind::Regular);
     regular.min_by_key(|one| Reverse(held(&one.name))).map(|one| one.name.clone())
 }
@@ -143,7 +143,7 @@ impl Memory {
         let names: Vec<String> =
             main_container(subject).into_iter().chain(subject.containers.keys().cloned()).collect();
         for name in names {
-            let Some(counters) = self.sample.pods[pod].containers.get(&name) else { continue };
+            let Some(counters) = self.sample.pods[pod].container(&name) else { continue };
             let share = (ram.max(-signed(counters.working_set)), swap.max(-signed(counters.swap)));
             self.charge(pod, Some(&name), share.0, share.1);
             (ram, swap) = (ram - share.0, swap - share.1);
@@ -174,7 +174,7 @@ impl Memory {
     pub fn obey_memory_limit(&mut self, pod: usize) -> bool {
         let subject = &self.sample.pods[pod];
         let Some(name) = main_container(subject) else { return true };
-        let Some(counters) = subject.containers.get(&name) else { return true };
+        let Some(counters) = subject.container(&name) else { return true };
         let own_limit = subject.info.containers.iter().find(|one| one.name == name).and_then(|one| one.limit);
         let above =
             |limit: Option<u64>, held: Option<u64>| limit.map_or(0, |limit| signed(held) - i128::from(limit));

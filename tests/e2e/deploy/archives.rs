@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{items, text};
 use crate::support::control_plane::{Process, free_port, tools};
-use crate::support::{Run, eventually, repository, write};
+use crate::support::{Run, binary, eventually, repository, write};
 
 fn run(folder: impl AsRef<Path>, program: impl AsRef<Path>, arguments: &str) -> Run {
     Run::of(Command::new(program.as_ref()).current_dir(folder).args(arguments.split_whitespace()), b"")
@@ -49,10 +49,10 @@ fn the_image_is_reproducible_and_a_registry_takes_both_platforms() {
 
 #[test]
 fn the_tarball_checks_out_and_is_a_kubectl_plugin() {
-    let (folder, binary) = (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_BIN_EXE_swapwarden")));
+    let (folder, binary) = (tempfile::tempdir().unwrap(), binary());
     let components = binary.with_file_name("components/wasm32-wasip2/component");
     let mut pack = Command::new(repository("deploy/tarball.sh"));
-    Run::of(pack.current_dir(&folder).arg("it.tar.gz").args([binary, &components]), b"").ok();
+    Run::of(pack.current_dir(&folder).arg("it.tar.gz").args([&binary, &components]), b"").ok();
     run(&folder, "sha256sum", "--check it.tar.gz.sha256").ok();
     run(&folder, "tar", "--extract --file it.tar.gz").ok();
 

@@ -11,7 +11,7 @@ use serde_json::json;
 use swapwarden::policies::BUILT_INS;
 
 use crate::support::control_plane::{ControlPlane, tools};
-use crate::support::{Run, eventually, repository, swapwarden, write};
+use crate::support::{Run, binary, eventually, repository, swapwarden, write};
 
 /// Other tests run these, or `make lab` and its like do.
 const RUN_ELSEWHERE: [&str; 4] = ["writing-a-policy.md", "playground.md", "lab.md", "performance.md"];
@@ -28,7 +28,7 @@ fn pages() -> Vec<(PathBuf, String)> {
 }
 
 fn shell(plane: &ControlPlane, folder: &Path, script: &str) -> String {
-    let own = Path::new(env!("CARGO_BIN_EXE_swapwarden")).parent().unwrap().to_owned();
+    let own = binary().parent().unwrap().to_owned();
     let inherited = env::var_os("PATH").unwrap();
     let path = [own, tools("tools"), tools("deploy")].into_iter().chain(env::split_paths(&inherited));
     let mut bash = Command::new("bash");

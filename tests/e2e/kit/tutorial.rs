@@ -10,7 +10,7 @@ use std::{env, fs};
 use tempfile::TempDir;
 
 use super::assert_contains;
-use crate::support::{Run, repository};
+use crate::support::{Run, binary, repository};
 
 fn squeeze(text: &str) -> String {
     text.split_whitespace().collect::<Vec<&str>>().join(" ")
@@ -18,7 +18,7 @@ fn squeeze(text: &str) -> String {
 
 /// Runs a block, and follows its `cd`.
 fn shell(script: &str, folder: &mut PathBuf, scratch: &Path) -> Run {
-    let binaries = Path::new(env!("CARGO_BIN_EXE_swapwarden")).parent().unwrap().to_owned();
+    let binaries = binary().parent().unwrap().to_owned();
     let path = env::join_paths([binaries].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap())));
     let last_folder = scratch.join("last-folder");
     let mut bash = Command::new("bash");

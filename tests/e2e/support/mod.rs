@@ -28,10 +28,14 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
 
-/// The binary, cut off from the user's cluster and colour settings. As in the lab, `SWAPWARDEN_BINARY` names another.
+/// The binary under test. As in the lab, `SWAPWARDEN_BINARY` names another.
+pub fn binary() -> PathBuf {
+    std::env::var_os("SWAPWARDEN_BINARY").unwrap_or(env!("CARGO_BIN_EXE_swapwarden").into()).into()
+}
+
+/// The binary, cut off from the user's cluster and colour settings.
 pub fn command() -> Command {
-    let other = std::env::var_os("SWAPWARDEN_BINARY");
-    let mut command = Command::new(other.unwrap_or(env!("CARGO_BIN_EXE_swapwarden").into()));
+    let mut command = Command::new(binary());
     command.env("KUBECONFIG", "/dev/null").env_remove("KUBERNETES_SERVICE_HOST");
     command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
     command

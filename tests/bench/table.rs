@@ -1,0 +1,15 @@
+//! Prints figures beside their targets.
+
+pub fn begin() {
+    println!("| Figure | Measured | At most | |\n| --- | --- | --- | --- |");
+}
+
+pub fn report(what: &str, figure: f64, target: f64, unit: &str) {
+    let verdict = if figure <= target { "met" } else { "MISSED" };
+    println!("| {what} | {figure:.2}{unit} | {target}{unit} | {verdict} |");
+}
+
+pub fn tenfold(what: &str, small: f64, large: f64, unit: &str) {
+    let what = format!("{what}, 2,500 pods against 250 ({large:.1} and {small:.1} {unit})");
+    report(&what, large / small, 12.0, " times");
+}
