@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use swapwarden_core::api::{Level, Limit};
-use swapwarden_core::decision::Decision;
+use swapwarden_core::decision::{Action, Decision, Hold};
 use swapwarden_core::readings::Machine;
 use swapwarden_core::sample::Sample;
 
@@ -13,9 +13,13 @@ const FASTEST_FILL: f64 = 4e9;
 const GLANCE_SECONDS: (f64, f64) = (0.1, 1.0);
 const PRESSED_ROUND_SECONDS: f64 = 0.25;
 const PAGING_ROUND_SECONDS: f64 = 1.0;
+/// No pod can go while the cause is outside the pods, and that can last for hours on a node with no
+/// time to spare. Growth still brings a round at the next glance.
+const OUTSIDE_CAUSE_ROUND_SECONDS: f64 = 1.0;
 const CALM_ROUND_SECONDS: (f64, f64) = (2.0, 30.0);
-/// The share of a core that calm rounds may take, within the bounds above.
-const CALM_CPU_SHARE: f64 = 0.001;
+/// The share of a core that calm rounds may take, within the bounds above. Recording and checking them
+/// takes about half as much again.
+const CALM_CPU_SHARE: f64 = 0.0008;
 /// Fewer pages than this coming back between rounds is background noise.
 const PAGING_PAGES: u64 = 128;
 /// Less new use than this is noise too.
@@ -40,6 +44,15 @@ fn used(machine: &Machine) -> f64 {
     figure(machine.total) - figure(machine.available) + figure(machine.root.swap)
 }
 
+/// The most seconds until the next round.
+fn interval(level: Level, action: &Action, cost: f64, busy: bool) -> f64 {
+    match action {
+        Action::Hold { hold: Hold::OutsideCause } => OUTSIDE_CAUSE_ROUND_SECONDS,
+        _ if busy || level != Level::None => PRESSED_ROUND_SECONDS,
+        _ => (cost / CALM_CPU_SHARE).clamp(CALM_ROUND_SECONDS.0, CALM_ROUND_SECONDS.1),
+    }
+}
+
 impl Pace {
     /// After a round that took `cost` seconds. `busy` is for an eviction or a taint to see through.
     pub fn after(sample: &Sample, decision: &Decision, cost: f64, busy: bool) -> Pace {
@@ -49,10 +62,9 @@ impl Pace {
             (Some(Limit::Bytes(limit)), Some(used)) => limit.saturating_sub(used),
             _ => u64::MAX,
         };
-        let calm = (cost / CALM_CPU_SHARE).clamp(CALM_ROUND_SECONDS.0, CALM_ROUND_SECONDS.1);
         Pace {
             at: sample.clock,
-            interval: if busy || pressure.level != Level::None { PRESSED_ROUND_SECONDS } else { calm },
+            interval: interval(pressure.level, &decision.verdict.action, cost, busy),
             slack: pressure.available_bytes.map_or(available as f64, |bytes| bytes as f64)
                 - pressure.threshold_bytes.unwrap_or(0) as f64,
             used: used(machine),
@@ -117,6 +129,16 @@ mod tests {
         let naps = [calm(8e9, 1e9), calm(2e9, 1e9), calm(1e8, 1e9), calm(8e9, -1.0)]
             .map(|pace| pace.nap().as_millis());
         assert_eq!(naps, [1000, 500, 100, 1000]);
+    }
+
+    #[test]
+    fn an_outside_cause_slows_the_timer_but_not_the_answer_to_growth() {
+        let holding = |hold| interval(Level::Hard, &Action::Hold { hold }, 0.01, true);
+        assert_eq!([Hold::OutsideCause, Hold::Refused].map(holding), [1.0, 0.25]);
+        let pace = Pace { interval: holding(Hold::OutsideCause), ..calm(-1e8, -1.0) };
+        assert_eq!(pace.nap().as_millis(), 100);
+        assert!(!pace.is_due(0.5, &after_taking(0), || 500));
+        assert!(pace.is_due(0.1, &after_taking(5 << 20), || 0));
     }
 
     #[test]
