@@ -94,8 +94,8 @@ impl Cluster {
         }
     }
 
-    fn resident_mib(&self) -> f64 {
-        status_mib(self.agent.process.0.id(), "VmRSS")
+    fn agent_mib(&self, key: &str) -> f64 {
+        status_mib(self.agent.process.0.id(), key)
     }
 
     fn cpu_seconds(&self) -> f64 {
@@ -137,7 +137,7 @@ pub fn calm() {
         report(&format!("A calm agent's CPU, with {state} of RAM available"), percent, 0.2, "%");
     }
     report("Its requests to the API server meanwhile", cluster.requests() - requests, 0.0, "");
-    report("Its resident memory", cluster.resident_mib(), MOST_MIB, " MiB");
+    report("Its resident memory", cluster.agent_mib("VmRSS"), MOST_MIB, " MiB");
 }
 
 pub fn churn() {
@@ -155,14 +155,14 @@ pub fn churn() {
             cluster.start_some();
         }
         eventually("the reload", || cluster.agent.records(&[("digest", &digest)]).pop());
-        sizes.push(cluster.resident_mib());
+        sizes.push(cluster.agent_mib("VmRSS"));
         costs.push(
             ["sum", "count"].map(|part| cluster.agent.metric(&format!("decision_seconds_{part}"))).into(),
         );
     }
     let peak = |sizes: &[f64]| sizes.iter().copied().fold(0.0, f64::max);
     let (fifth, last) = (RELOADS / 5, RELOADS - 1);
-    let most = status_mib(cluster.agent.process.0.id(), "VmHWM");
+    let most = cluster.agent_mib("VmHWM");
     report("The most over 10,000 pod starts and stops and 100 reloads", most, MOST_MIB, " MiB");
     let growth = peak(&sizes[RELOADS - fifth..]) - peak(&sizes[..fifth]);
     report("Its growth from the first fifth of those to the last", growth, RING_MIB, " MiB");

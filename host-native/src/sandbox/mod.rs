@@ -39,6 +39,8 @@ static ENGINE: LazyLock<Result<Engine, String>> = LazyLock::new(|| {
     let mut config = Config::new();
     config.consume_fuel(true).operator_cost(budget::prices());
     config.max_wasm_stack(STACK_BYTES).wasm_backtrace_max_frames(None);
+    // Only backtraces use these tables, and the agent would hold them in locked memory.
+    config.generate_address_map(false).native_unwind_info(false);
     // A replay has to repeat on any CPU.
     config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
     Engine::new(&config).map_err(|error| format!("{error:#}"))

@@ -47,6 +47,22 @@ fn a_good_policy_replaces_the_running_one_and_a_bad_one_does_not() {
 }
 
 #[test]
+fn the_code_of_a_replaced_policy_is_freed() {
+    let node = LiveNode::with_offender();
+    let agent = node.start_agent(json!({}));
+    // Machine code that belongs to no file is a compiled policy.
+    let compiled = || {
+        let maps = std::fs::read_to_string(format!("/proc/{}/maps", agent.process.0.id())).unwrap();
+        maps.lines().filter(|line| line.contains(" r-xp ") && line.split_whitespace().count() == 5).count()
+    };
+    for (name, bytes, held) in [("kubelet", KUBELET, 2), ("weighted", WEIGHTED, 1)] {
+        node.configure(json!({"policy": "mine.wasm"}), &[("mine.wasm", bytes)]);
+        agent.logs(&[("message", "policy loaded"), ("policy", name)]);
+        eventually("only the chosen and the default policy remain", || (compiled() == held).then_some(()));
+    }
+}
+
+#[test]
 fn a_policy_that_is_corrupt_at_start_leaves_the_node_protected() {
     let node = LiveNode::with_offender();
     let limit = node.cgroup("bystander") + "/bystander/memory.swap.max";
