@@ -76,7 +76,7 @@ fn a_key_is_not_found_inside_another_and_an_error_names_its_file() {
     write(
         &root,
         stat,
-        "inactive_anon 1\nanon_thp 2\ninactive_file 4\nshmem_thp 8\nactive_file\t16\r\nanon 32",
+        "inactive_anon 1\nanon_thp 2\ninactive_file 4\nshmem_thp 8\ractive_file\t16\r\nanon 32",
     );
     let found = NodeRoot::new(root.path()).read().unwrap().pods["1"].counters.clone();
     assert_eq!((found.anon, found.shmem, found.page_cache), (Some(32), None, Some(20)));

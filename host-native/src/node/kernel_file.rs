@@ -121,7 +121,7 @@ impl<'a> KernelFile<'a> {
     fn line_of(&self, key: &str) -> Option<&str> {
         let bytes = self.text.as_bytes();
         let is_key = |&start: &usize| {
-            (start == 0 || bytes[start - 1] == b'\n')
+            (start == 0 || matches!(bytes[start - 1], b'\n' | b'\r'))
                 && matches!(bytes.get(start + key.len()), Some(b' ' | b':' | b'\t'))
         };
         self.text[memmem::find_iter(bytes, key).find(is_key)?..].lines().next()
