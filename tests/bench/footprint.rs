@@ -29,8 +29,6 @@ const RELOADS: usize = 100;
 const PODS_FOR_EACH_RELOAD: usize = 100;
 const PODS_AT_ONCE: usize = 10;
 const MOST_MIB: f64 = 32.0;
-/// The recorder's ring, which fills over the first minutes, is this large.
-const RING_MIB: f64 = 2.0;
 
 struct Cluster {
     agent: Agent,
@@ -160,12 +158,13 @@ pub fn churn() {
             ["sum", "count"].map(|part| cluster.agent.metric(&format!("decision_seconds_{part}"))).into(),
         );
     }
-    let peak = |sizes: &[f64]| sizes.iter().copied().fold(0.0, f64::max);
     let (fifth, last) = (RELOADS / 5, RELOADS - 1);
     let most = cluster.agent_mib("VmHWM");
     report("The most over 10,000 pod starts and stops and 100 reloads", most, MOST_MIB, " MiB");
-    let growth = peak(&sizes[RELOADS - fifth..]) - peak(&sizes[..fifth]);
-    report("Its growth from the first fifth of those to the last", growth, RING_MIB, " MiB");
+    // A leak rises through every fifth. The recorder's ring fills and then stops.
+    let peaks: Vec<f64> = sizes.chunks(fifth).map(|part| part.iter().copied().fold(0.0, f64::max)).collect();
+    let what = format!("Its growth from the first fifth of those to the last ({peaks:.1?} MiB)");
+    report(&what, peaks[4] - peaks[0], 0.0, " MiB");
     let mean = |from: usize, to: usize| (costs[to].0 - costs[from].0) / (costs[to].1 - costs[from].1);
     let slowdown = mean(last - fifth, last) / mean(0, fifth);
     report("A round's time in the last fifth, against the first", slowdown, 1.2, " times");
