@@ -17,9 +17,15 @@ use crate::node::kernel_file::KernelFile;
 use crate::node::{NodeRoot, cgroups};
 
 const SWAP_MAX: &str = "memory.swap.max";
+/// Calm rounds can be 30 s apart, which is too long for a pod that opts out to have swap.
+const DRIFT_CHECK_SECONDS: f64 = 5.0;
 
 fn write(path: &Path, text: &str) -> io::Result<()> {
     File::options().write(true).truncate(true).open(path)?.write_all(text.as_bytes())
+}
+
+fn limit_in_force(cgroup: &Path) -> Option<Limit> {
+    KernelFile::read(cgroup.join(SWAP_MAX)).and_then(|file| file.limit()).ok().flatten()
 }
 
 fn pod_cgroups(root: &NodeRoot) -> HashMap<String, PathBuf> {
@@ -39,11 +45,26 @@ pub struct LimitWriter {
     settled: HashMap<String, Limit>,
     /// The containers whose write failed in the last round, which is logged once.
     failing: HashSet<String>,
+    /// By container ID, the cgroups whose limit the kubelet or systemd would undo by writing their own.
+    watched: HashMap<String, PathBuf>,
+    checked_at: f64,
 }
 
 impl LimitWriter {
+    /// Whether a watched limit has changed since the last round. It looks only every few seconds.
+    pub fn has_drifted(&mut self, now: f64) -> bool {
+        if now - self.checked_at < DRIFT_CHECK_SECONDS {
+            return false;
+        }
+        self.checked_at = now;
+        self.watched.iter().any(|(id, cgroup)| {
+            limit_in_force(cgroup).is_some_and(|limit| self.settled.get(id) != Some(&limit))
+        })
+    }
+
     pub fn apply(&mut self, shared: &Shared, sample: &Sample, decision: &Decision) {
         let before = std::mem::take(self);
+        self.checked_at = sample.clock;
         let pods: HashMap<(&str, &str), &PodInfo> =
             sample.pods.iter().map(|pod| (pod.info.sort_key(), &pod.info)).collect();
         let paths = std::cell::LazyCell::new(|| pod_cgroups(&shared.options.root));
@@ -67,9 +88,9 @@ impl LimitWriter {
             let mut in_force = container.current_limit_bytes;
             // With the kubelet's behaviour unknown, any target but an opt-out rests on a guess.
             let limit = container.write_bytes.filter(|_| sample.kubelet.is_some() || opted_out(pod));
-            if let Some((limit, (_, path))) =
-                limit.and_then(|limit| Some((limit, containers_of(pod).find(|(found, _)| found == id)?)))
-            {
+            let is_watched = limit.is_some() || opted_out(pod) || before.watched.contains_key(id);
+            let cgroup = is_watched.then(|| containers_of(pod).find(|(found, _)| found == id)).flatten();
+            if let (Some(limit), Some((_, path))) = (limit, &cgroup) {
                 let drifted = before.settled.get(id).is_some_and(|&settled| Some(settled) != in_force);
                 let change = Change {
                     pod,
@@ -79,9 +100,10 @@ impl LimitWriter {
                     drifted,
                     reason: &container.reason,
                 };
-                in_force = self.write(shared, &path, &change, &before).then_some(limit).or(in_force);
+                in_force = self.write(shared, path, &change, &before).then_some(limit).or(in_force);
             }
             self.settled.extend(in_force.map(|limit| (id.clone(), limit)));
+            self.watched.extend(cgroup);
         }
 
         // A restarted container has the kubelet's limit at once, and its pod's status names it only later.
@@ -89,9 +111,7 @@ impl LimitWriter {
             for (id, path) in containers_of(pod)
                 .filter(|(id, _)| pod.containers.iter().all(|info| info.id.as_ref() != Some(id)))
             {
-                let in_force =
-                    KernelFile::read(path.join(SWAP_MAX)).and_then(|file| file.limit()).ok().flatten();
-                if in_force.is_some_and(|limit| limit != Limit::Bytes(0)) {
+                if limit_in_force(&path).is_some_and(|limit| limit != Limit::Bytes(0)) {
                     let change = Change {
                         pod,
                         container: &id,
@@ -143,4 +163,26 @@ struct Change<'a> {
     limit: Limit,
     drifted: bool,
     reason: &'a str,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_changed_limit_is_seen_at_the_next_check_and_a_removed_cgroup_is_no_drift() {
+        let cgroup = tempfile::tempdir().unwrap();
+        let put = |text| std::fs::write(cgroup.path().join(SWAP_MAX), text).unwrap();
+        let mut writer = LimitWriter {
+            settled: [("id".into(), Limit::Bytes(0))].into(),
+            watched: [("id".into(), cgroup.path().into())].into(),
+            ..LimitWriter::default()
+        };
+        put("0\n");
+        assert!(!writer.has_drifted(100.0));
+        put("max\n");
+        assert_eq!([104.0, 105.0].map(|now| writer.has_drifted(now)), [false, true]);
+        cgroup.close().unwrap();
+        assert!(!writer.has_drifted(110.0));
+    }
 }

@@ -64,7 +64,7 @@ pub fn run(shared: &Shared, evictions: mpsc::Sender<Order>, recorder: Recorder) 
             root.read_meminfo()
                 .map_or(true, |glance| pace.is_due(now(), &glance, || root.read_pages_back().unwrap_or(0)))
         };
-        if !woken && !is_due() {
+        if !woken && !is_due() && !decider.limits.has_drifted(now()) {
             continue;
         }
         std::thread::sleep(pace.rest(now()));
@@ -135,6 +135,8 @@ impl Decider<'_> {
                 self.remove(victim, &decision, &active.config);
             }
             self.limits.apply(self.shared, &sample, &decision);
+        } else {
+            self.limits = LimitWriter::default();
         }
         self.steer_taint(&active.config, &decision, sample.clock);
 
