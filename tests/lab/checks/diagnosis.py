@@ -142,6 +142,7 @@ def recorded_leak(trial: Trial) -> None:
     agent = trial.start_agent()
     # The agent is no pod here. A port-forward to this one, on the host's network, reaches its loopback.
     manifest = Pod("agent", "hot=1 rest=1000", labels={"app.kubernetes.io/name": "swapwarden"}).manifest()
+    manifest["spec"] |= {"serviceAccountName": "swapwarden", "automountServiceAccountToken": False}
     node.api.create("/api/v1/namespaces/swapwarden/pods", manifest)
     live = ["--node", NODE_NAME, "--kubeconfig", str(node.api.kubeconfig)]
     wait_for("a sample by port-forward", lambda: run(BINARY, "rank", *live), 60)
