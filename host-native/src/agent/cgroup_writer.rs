@@ -63,7 +63,7 @@ impl LimitWriter {
     }
 
     pub fn apply(&mut self, shared: &Shared, sample: &Sample, decision: &Decision) {
-        let before = std::mem::take(self);
+        let mut before = std::mem::take(self);
         self.checked_at = sample.clock;
         let pods: HashMap<(&str, &str), &PodInfo> =
             sample.pods.iter().map(|pod| (pod.info.sort_key(), &pod.info)).collect();
@@ -88,8 +88,10 @@ impl LimitWriter {
             let mut in_force = container.current_limit_bytes;
             // With the kubelet's behaviour unknown, any target but an opt-out rests on a guess.
             let limit = container.write_bytes.filter(|_| sample.kubelet.is_some() || opted_out(pod));
-            let is_watched = limit.is_some() || opted_out(pod) || before.watched.contains_key(id);
-            let cgroup = is_watched.then(|| containers_of(pod).find(|(found, _)| found == id)).flatten();
+            let mut cgroup = before.watched.remove_entry(id);
+            if cgroup.is_none() && (limit.is_some() || opted_out(pod)) {
+                cgroup = containers_of(pod).find(|(found, _)| found == id);
+            }
             if let (Some(limit), Some((_, path))) = (limit, &cgroup) {
                 let drifted = before.settled.get(id).is_some_and(|&settled| Some(settled) != in_force);
                 let change = Change {
