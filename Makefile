@@ -3,19 +3,24 @@ CARGO_FLAGS := --release --locked
 LINTERS := target/linters
 LAB_POLICIES := --manifest-path tests/lab/policies/Cargo.toml
 
-.PHONY: demo build test lab rivals bench lint targets
+.PHONY: demo build build-tests test test-tools lab rivals bench lint lint-native lint-scripts lint-lab targets
 
 demo: build
 	target/release/swapwarden compare --example thrashing
 
-# With --workspace, wasmtime gets the features that it has under `make test`, and is not built again.
+# With --workspace and --examples, every crate gets the features that it has under `make test`, and is not built again.
 build: targets
-	cargo build $(CARGO_FLAGS) --workspace --bins
+	cargo build $(CARGO_FLAGS) --workspace --bins --examples
 
-test: targets
-	tests/tools.sh > /dev/null
+build-tests: targets
+	cargo test $(CARGO_FLAGS) --workspace --no-run
+
+test: targets test-tools
 	cargo test $(CARGO_FLAGS) --workspace
 	$(MAKE) test-web
+
+test-tools:
+	tests/tools.sh > /dev/null
 
 # Boots a real node in QEMU. Needs root on x86-64 Debian. LAB_ARGS can name a subset.
 lab: build
@@ -30,17 +35,23 @@ bench: targets
 	TMPDIR=/dev/shm cargo bench --profile release --locked --workspace --bench steps --bench heap --bench targets
 	$(MAKE) bench-web
 
-lint: targets $(LINTERS)/bin/shellcheck
+lint: lint-scripts lint-native lint-lab
+
+lint-native: targets
 	cargo fmt --all --check
-	cargo fmt --all --check $(LAB_POLICIES)
 	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- --deny warnings
+
+lint-lab: targets
+	cargo fmt --all --check $(LAB_POLICIES)
 	cargo clippy $(CARGO_FLAGS) $(LAB_POLICIES) --target-dir target/lab-policies -- --deny warnings
+
+lint-scripts: $(LINTERS)/bin/shellcheck
 	git grep -lE '^#!/(usr/bin/env |bin/)(ba)?sh' | xargs $(LINTERS)/bin/shellcheck --external-sources
 	$(LINTERS)/bin/ruff check --no-cache tests/lab
 	$(LINTERS)/bin/ruff format --no-cache --check tests/lab
 	$(LINTERS)/bin/mypy --strict --cache-dir target/mypy --scripts-are-modules tests/lab tests/lab/run tests/lab/run-rivals
 
-include host-web/web.mk deploy/deploy.mk
+include deploy/deploy.mk host-web/web.mk
 
 targets:
 	rustup target add wasm32-wasip2 wasm32-unknown-unknown

@@ -48,6 +48,6 @@ lint-deploy:
 	for manifest in $$(git ls-files '*Cargo.lock' | sed 's/lock$$/toml/'); do \
 		"$$(tests/tools.sh deploy)/cargo-deny" --manifest-path $$manifest --locked check --config deny.toml licenses || exit; done
 
-test: deploy-tools
+test-tools: deploy-tools
 deploy-tools:
 	for set in deploy helm3 promtool; do tests/tools.sh $$set > /dev/null || exit; done
