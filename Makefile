@@ -1,23 +1,26 @@
-# Everything uses the release profile, so that wasmtime is compiled once.
-CARGO_FLAGS := --release --locked
+# With --workspace and --examples, every crate gets the features that it has under `make test`, and is not built again.
+CARGO_BUILD := cargo build --locked --workspace --bins --examples
 LINTERS := target/linters
 LAB_POLICIES := --manifest-path tests/lab/policies/Cargo.toml
 
 .PHONY: demo build build-tests test test-tools lab rivals bench lint lint-native lint-scripts lint-lab targets
 
-demo: build
-	target/release/swapwarden compare --example thrashing
+# A quick build, target/debug/swapwarden: lightly optimised, and without the playground.
+demo: targets
+	$(CARGO_BUILD)
+	target/debug/swapwarden compare --example thrashing
 
-# With --workspace and --examples, every crate gets the features that it has under `make test`, and is not built again.
+# The whole product, tuned: target/release/swapwarden.
 build: targets
-	cargo build $(CARGO_FLAGS) --workspace --bins --examples
+	$(CARGO_BUILD) --release
 
+# The quick build again, with the playground.
 build-tests: targets
-	cargo test $(CARGO_FLAGS) --workspace --no-run
+	SWAPWARDEN_PLAYGROUND=1 cargo test --locked --workspace --no-run
 
 test: targets test-tools
-	cargo test $(CARGO_FLAGS) --workspace
-	$(MAKE) test-web
+	SWAPWARDEN_PLAYGROUND=1 cargo test --locked --workspace
+	SWAPWARDEN_BINARY=$${SWAPWARDEN_BINARY:-$(CURDIR)/target/debug/swapwarden} $(MAKE) test-web
 
 test-tools:
 	tests/tools.sh > /dev/null
@@ -39,11 +42,11 @@ lint: lint-scripts lint-native lint-lab
 
 lint-native: targets
 	cargo fmt --all --check
-	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- --deny warnings
+	cargo clippy --locked --workspace --all-targets -- --deny warnings
 
 lint-lab: targets
 	cargo fmt --all --check $(LAB_POLICIES)
-	cargo clippy $(CARGO_FLAGS) $(LAB_POLICIES) --target-dir target/lab-policies -- --deny warnings
+	cargo clippy --locked $(LAB_POLICIES) --target-dir target/lab-policies -- --deny warnings
 
 lint-scripts: $(LINTERS)/bin/shellcheck
 	git grep -lE '^#!/(usr/bin/env |bin/)(ba)?sh' | xargs $(LINTERS)/bin/shellcheck --external-sources

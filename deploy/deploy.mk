@@ -11,7 +11,7 @@ STATIC := $(CARGO_TARGET_DIR)/static
 .PHONY: dist image check-dist check-image manifests lint-deploy deploy-tools always
 
 dist: $(STATIC)/$(ARCH)/swapwarden
-	deploy/tarball.sh $(TARBALL) $< $(CARGO_TARGET_DIR)/release/components/wasm32-wasip2/component
+	deploy/tarball.sh $(TARBALL) $< $(CARGO_TARGET_DIR)/components/wasm32-wasip2/component
 
 image: $(ARCHES:%=$(STATIC)/%/swapwarden)
 	deploy/image.sh $(IMAGE) $(VERSION) $(foreach arch,$(ARCHES),$(arch)=$(STATIC)/$(arch)/swapwarden)
@@ -33,7 +33,7 @@ $(STATIC)/%/swapwarden: targets always
 		echo "$*-linux-gnu-gcc is missing. On Debian: apt-get install gcc-$(subst _,-,$*)-linux-gnu" >&2; exit 1; }
 	rustup target add $*-unknown-linux-musl
 	CC_$*_unknown_linux_musl=$*-linux-gnu-gcc CARGO_TARGET_$(shell echo $* | tr a-z A-Z)_UNKNOWN_LINUX_MUSL_LINKER=rust-lld \
-		cargo build $(CARGO_FLAGS) --package swapwarden --target $*-unknown-linux-musl
+		cargo build --release --locked --package swapwarden --target $*-unknown-linux-musl
 	mkdir -p $(@D)
 	$*-linux-gnu-strip -o $@ $(CARGO_TARGET_DIR)/$*-unknown-linux-musl/release/swapwarden
 

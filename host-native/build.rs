@@ -2,6 +2,7 @@
 //! No `.wasm` file is committed, and `cargo install` has to work with no other step.
 
 use std::env;
+use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,33 +12,28 @@ use anyhow::{Context, Result, ensure};
 const POLICIES: [&str; 5] = ["kubelet", "accessible-swap", "memory-first", "swap-signal", "weighted"];
 const TARGET: &str = "wasm32-wasip2";
 const WEB_TARGET: &str = "wasm32-unknown-unknown";
-const INPUTS: [&str; 11] = [
-    "Cargo.toml",
-    "examples",
-    "host-core/Cargo.toml",
-    "host-core/build.rs",
-    "host-core/src",
-    "host-native/src/sandbox/screening.rs",
-    "host-web",
-    "policy/sdk/Cargo.toml",
-    "policy/sdk/src",
-    "policy/template",
-    "wit",
-];
+const POLICY_INPUTS: [&str; 5] =
+    ["Cargo.toml", "policy/sdk/Cargo.toml", "policy/sdk/src", "policy/template", "wit"];
+const PLAYGROUND_INPUTS: [&str; 3] = ["examples", "host-core", "host-web"];
+/// 1 or 0. Unset, only a release build has the playground, which takes longer than all the rest.
+const WITH_PLAYGROUND: &str = "SWAPWARDEN_PLAYGROUND";
 
 fn main() -> Result<()> {
     let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("the package has no workspace")?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    for input in INPUTS {
-        println!("cargo::rerun-if-changed=../{input}");
-    }
-    for policy in POLICIES {
-        println!("cargo::rerun-if-changed=../policy/{policy}/src");
-    }
+    rebuild_on(POLICY_INPUTS);
+    rebuild_on(POLICIES.map(|policy| format!("policy/{policy}/src")));
+    println!("cargo::rerun-if-env-changed={WITH_PLAYGROUND}");
     fs::write(out.join("scaffold.rs"), format!("&{:?}", scaffold(workspace)?))?;
-    require_targets()?;
     build_policies(workspace, &out)?;
-    build_playground(workspace, &out)
+    let is_release = env::var("PROFILE")? == "release";
+    let with_playground = env::var(WITH_PLAYGROUND).map_or(is_release, |choice| choice != "0");
+    let site = if with_playground { build_playground(workspace, &out)? } else { Vec::new() };
+    Ok(fs::write(out.join("site.rs"), format!("&[{}]", site.join(",\n")))?)
+}
+
+fn rebuild_on(paths: impl IntoIterator<Item = impl Display>) {
+    paths.into_iter().for_each(|path| println!("cargo::rerun-if-changed=../{path}"));
 }
 
 fn cargo(folder: &Path, command: &str, target_dir: &Path) -> Result<Command> {
@@ -57,6 +53,7 @@ fn cargo(folder: &Path, command: &str, target_dir: &Path) -> Result<Command> {
 }
 
 fn build_policies(workspace: &Path, out: &Path) -> Result<()> {
+    require_target(TARGET)?;
     let target_dir = shared_folder(out)?.join("components");
     let mut cargo = cargo(workspace, "build", &target_dir)?;
     cargo.args(["--profile", "component", "--target", TARGET]);
@@ -75,8 +72,10 @@ fn component(out: &Path, policy: &str) -> Result<PathBuf> {
     Ok(shared_folder(out)?.join(format!("components/{TARGET}/component/policy_{name}.wasm")))
 }
 
-/// Writes `site.rs`, a list of each file's name and bytes.
-fn build_playground(workspace: &Path, out: &Path) -> Result<()> {
+/// Returns Rust's spelling of each file's name and bytes.
+fn build_playground(workspace: &Path, out: &Path) -> Result<Vec<String>> {
+    rebuild_on(PLAYGROUND_INPUTS);
+    require_target(WEB_TARGET)?;
     let target_dir = shared_folder(out)?.join("playground");
     let mut cargo = cargo(&workspace.join("host-web"), "run", &target_dir)?;
     cargo.args(["--package", "playground-bundler", "--"]).arg(&target_dir);
@@ -93,25 +92,23 @@ fn build_playground(workspace: &Path, out: &Path) -> Result<()> {
         }
     }
     entries.sort();
-    Ok(fs::write(out.join("site.rs"), format!("&[{}]", entries.join(",\n")))?)
+    Ok(entries)
 }
 
-/// Such as `target/release`, so that clippy, tests and the builds for other processors share the work.
+/// Such as `target`, so that clippy, every profile and the builds for other processors share the work.
 fn shared_folder(out: &Path) -> Result<PathBuf> {
-    let profile = out.ancestors().nth(3).context("OUT_DIR is not inside a target folder")?;
+    let above_profile = out.ancestors().nth(4).context("OUT_DIR is not inside a target folder")?;
     let platform = env::var("TARGET")?;
-    Ok(profile.iter().filter(|part| **part != *platform).collect())
+    Ok(above_profile.iter().filter(|part| **part != *platform).collect())
 }
 
-fn require_targets() -> Result<()> {
-    for target in [TARGET, WEB_TARGET] {
-        let mut rustc = Command::new(env::var("RUSTC")?);
-        let output = rustc.args(["--print", "target-libdir", "--target", target]).output()?;
-        ensure!(
-            Path::new(String::from_utf8(output.stdout)?.trim()).is_dir(),
-            "the Rust target {target} is missing. Add it with: rustup target add {TARGET} {WEB_TARGET}"
-        );
-    }
+fn require_target(target: &str) -> Result<()> {
+    let output =
+        Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", target]).output()?;
+    ensure!(
+        Path::new(String::from_utf8(output.stdout)?.trim()).is_dir(),
+        "the Rust target {target} is missing. Add it with: rustup target add {TARGET} {WEB_TARGET}"
+    );
     Ok(())
 }
 

@@ -4,7 +4,7 @@
 BROWSER := tests/browser
 WITH_NODE = PATH="$$(tests/tools.sh node):$(BROWSER)/node_modules/.bin:$$PATH"
 WEB := --manifest-path host-web/Cargo.toml
-WEB_CLIPPY := cargo clippy --locked $(WEB) --target-dir target/release/playground
+WEB_CLIPPY := cargo clippy --locked $(WEB) --target-dir target/playground
 
 .PHONY: web test-web bench-web lint-web
 
@@ -12,7 +12,7 @@ web: build
 	rm -rf dist/web
 	target/release/swapwarden playground --out dist/web
 
-# These two use the binary that is there.
+# These two use target/release/swapwarden as it is, or the binary that SWAPWARDEN_BINARY names.
 test-web: $(BROWSER)/node_modules
 	tests/chromium.sh
 	$(WITH_NODE) node --test --test-concurrency=2 "$(BROWSER)/*.test.js"

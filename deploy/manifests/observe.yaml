@@ -115,6 +115,7 @@ spec:
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+            - {name: XDG_CACHE_HOME, value: /cache}
           ports:
             - {name: metrics, containerPort: 9735}
             # On the pod's own loopback, which only a port-forward reaches.
@@ -149,6 +150,8 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: config, mountPath: /etc/swapwarden, readOnly: true}
+            # Compiled policies, so that a restarted agent decides at once.
+            - {name: cache, mountPath: /cache}
             - {name: proc, mountPath: /host/proc, readOnly: true}
             # readOnly does not reach the mounts below a hostPath, so this covers binfmt_misc.
             - {name: nothing, mountPath: /host/proc/sys/fs, readOnly: true}
@@ -157,6 +160,7 @@ spec:
             - {name: recordings, mountPath: /recordings}
       volumes:
         - {name: config, configMap: {name: swapwarden}}
+        - {name: cache, emptyDir: {}}
         - {name: proc, hostPath: {path: /proc, type: Directory}}
         - {name: nothing, emptyDir: {}}
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}

@@ -5,30 +5,15 @@
 //! ```
 //!
 //! There is no I/O and no clock here, so the agent, a replay and a browser decide alike.
+//!
+//! The source has four layers: `base`, `node`, `decide` and `tools`. Each imports only those before it.
 
-/// The types of the WIT interface.
-#[expect(clippy::large_enum_variant, reason = "the WIT fixes the layout")]
-pub mod api {
-    include!(concat!(env!("OUT_DIR"), "/api.rs"));
-}
+mod base;
+mod decide;
+mod node;
+mod tools;
 
-pub mod anonymize;
-pub mod config;
-pub mod decision;
-pub mod doctor;
-pub mod engine;
-pub mod guard;
-pub mod input;
-pub mod kube;
-pub mod node_setup;
-pub mod policy;
-pub mod policy_test;
-pub mod quantity;
-mod rates;
-pub mod readings;
-pub mod recording;
-pub mod replay;
-pub mod sample;
-pub mod settings;
-pub mod snapshot;
-pub mod text;
+pub use base::{api, quantity, syntax, text, units};
+pub use decide::{config, decision, engine, explain, guard, policy, settings, snapshot};
+pub use node::{input, kube, node_setup, readings, sample};
+pub use tools::{anonymize, doctor, policy_test, recording, replay};

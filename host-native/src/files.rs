@@ -1,40 +1,20 @@
 //! Reads INPUT: files, folders and standard input.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use swapwarden_core::config::Config;
-use swapwarden_core::input::syntax::MAX_FILE_BYTES;
 use swapwarden_core::input::{FileError, Inputs};
+use swapwarden_core::syntax::MAX_FILE_BYTES;
 
+pub use crate::limited::read_limited;
+use crate::limited::take;
 use crate::node::NodeRoot;
 
 /// Where installers leave the kubelet's config, below a node's root.
 const KUBELET_FOLDERS: [&str; 3] = ["etc/kubernetes", "etc/kubernetes/kubelet", "var/lib/kubelet"];
 const MAX_CONFIG_BYTES: usize = 4 << 20;
-
-/// A whole file, or an error as soon as it proves larger than `limit`.
-pub fn read_limited(path: &Path, limit: usize) -> Result<Vec<u8>> {
-    let read = || {
-        let file = File::open(path)?;
-        ensure!(file.metadata()?.len() <= limit as u64, too_large(limit));
-        take(file, limit)
-    };
-    read().with_context(|| path.display().to_string())
-}
-
-fn take(source: impl Read, limit: usize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= limit, too_large(limit));
-    Ok(bytes)
-}
-
-fn too_large(limit: usize) -> String {
-    format!("the file is larger than the limit of {} MiB", limit >> 20)
-}
 
 /// Reads and checks the agent's config file.
 pub fn read_config(path: &Path) -> Result<Config> {

@@ -6,6 +6,7 @@ pub mod cluster;
 pub mod examples;
 pub mod files;
 pub mod kit;
+mod limited;
 pub mod node;
 pub mod playground;
 pub mod policies;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use swapwarden_core::config::DEFAULT_POLICY;
 use swapwarden_core::policy::Policy;
 
-use crate::files::read_limited;
+use crate::limited::read_limited;
 use crate::sandbox::{self, Sandboxed};
 
 macro_rules! built_ins {
@@ -80,7 +80,8 @@ impl PolicyFile {
     }
 }
 
-/// Loads policies side by side, each distinct one once. Compiling is most of a command's time.
+/// Loads policies side by side, each distinct one once. Unless they are cached, that is most of a
+/// command's time.
 pub fn load_all(files: &[PolicyFile]) -> Result<Vec<Policy>> {
     thread::scope(|scope| {
         let first_like =

@@ -12,7 +12,7 @@ import { REPOSITORY, TARGET, example, parseExactly, refusal, run, scratch, swapw
 const WASM = ["--target", "wasm32-wasip2"];
 
 function hostilePolicy() {
-  const components = join(TARGET, "release/components");
+  const components = join(TARGET, "components");
   const flags = ["--locked", "--profile", "component", "--package", "hostile-policy", "--target-dir", components];
   run("cargo", ["build", ...WASM, ...flags], { cwd: REPOSITORY });
   return join(components, "wasm32-wasip2/component/hostile_policy.wasm");

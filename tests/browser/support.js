@@ -12,7 +12,7 @@ import { chromium } from "playwright-core";
 
 export const REPOSITORY = resolve(import.meta.dirname, "../..");
 export const TARGET = resolve(REPOSITORY, process.env.CARGO_TARGET_DIR ?? "target");
-const BINARY = join(TARGET, "release/swapwarden");
+const BINARY = process.env.SWAPWARDEN_BINARY ?? join(TARGET, "release/swapwarden");
 export const POLICIES = ["kubelet", "accessible-swap", "memory-first", "swap-signal", "weighted"];
 
 export const scratch = mkdtempSync(join(tmpdir(), "swapwarden-browser-"));

@@ -3,6 +3,7 @@
 
 mod agent;
 mod bad_input;
+mod cache;
 mod capture_format;
 mod captures;
 mod deploy;
@@ -13,6 +14,8 @@ mod guard_rails;
 mod input_forms;
 mod kit;
 mod kubelet_rules;
+mod large_input;
+mod layout;
 mod live_cluster;
 mod node_files;
 mod output;

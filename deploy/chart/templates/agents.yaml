@@ -76,6 +76,7 @@ spec:
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+            - {name: XDG_CACHE_HOME, value: /cache}
           ports:
             - {name: metrics, containerPort: 9735}
             # On the pod's own loopback, which only a port-forward reaches.
@@ -107,6 +108,8 @@ spec:
             {{- end }}
           volumeMounts:
             - {name: config, mountPath: /etc/swapwarden, readOnly: true}
+            # Compiled policies, so that a restarted agent decides at once.
+            - {name: cache, mountPath: /cache}
             - {name: proc, mountPath: /host/proc, readOnly: true}
             # readOnly does not reach the mounts below a hostPath, so this covers binfmt_misc.
             - {name: nothing, mountPath: /host/proc/sys/fs, readOnly: true}
@@ -123,6 +126,7 @@ spec:
             {{- end }}
       volumes:
         - {name: config, configMap: {name: swapwarden}}
+        - {name: cache, emptyDir: {}}
         - {name: proc, hostPath: {path: /proc, type: Directory}}
         - {name: nothing, emptyDir: {}}
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}

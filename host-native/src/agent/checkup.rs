@@ -8,8 +8,9 @@ use swapwarden_core::doctor::{self, Check, Finding, Severity};
 use swapwarden_core::node_setup::NodeSetup;
 use swapwarden_core::sample::Sample;
 
-use super::events::Notice;
-use super::shared::{Round, Shared, now};
+use super::notice::Notice;
+use super::round::{Checkup, Round};
+use super::shared::{Shared, now};
 use crate::node::setup;
 
 const PAUSE: Duration = Duration::from_secs(2);
@@ -17,13 +18,6 @@ const PAUSE: Duration = Duration::from_secs(2);
 const SETUP_SECONDS: f64 = 60.0;
 /// A finding that comes and goes raises an Event no more often than this.
 const REPEAT_SECONDS: f64 = 600.0;
-
-/// The last results.
-#[derive(Default)]
-pub struct Checkup {
-    pub findings: Vec<Finding>,
-    pub balloon_bytes: Option<u64>,
-}
 
 /// Reads the node's set-up, off the thread that serves the network.
 pub async fn read_setup(shared: &Shared) -> NodeSetup {

@@ -14,13 +14,14 @@ use swapwarden_core::sample::Sample;
 use tokio::sync::mpsc;
 
 use super::cgroup_writer::{self, LimitWriter};
-use super::events::Notice;
 use super::evictor::Order;
+use super::notice::Notice;
 use super::pace::Pace;
 use super::recorder::{Entry, Recorder};
 use super::report::{self, Reporter};
+use super::round::Round;
 use super::setup::Setup;
-use super::shared::{Round, Shared, now};
+use super::shared::{Shared, now};
 
 /// The taint outlasts the pressure by this much, so that it does not flap, and so that the evicted
 /// pod's replacement goes elsewhere.

@@ -14,7 +14,7 @@ use swapwarden_core::guard::{Refusal, Reply};
 use swapwarden_core::text::excerpt;
 use tokio::sync::mpsc;
 
-use super::events::Notice;
+use super::notice::Notice;
 use super::shared::Shared;
 
 /// Lets the chart's admission policy look up the pod for these evictions only, and not for a drain's.

@@ -13,7 +13,7 @@ use swapwarden_core::config::{Config, Mode};
 use swapwarden_core::engine::{Engine, Policies};
 use swapwarden_core::guard::{Ledger, Rails};
 
-use super::events::Notice;
+use super::notice::Notice;
 use super::setup::{self, PolicyShelf, Setup};
 use super::shared::Shared;
 

@@ -13,8 +13,7 @@ use prometheus_client::registry::Registry;
 use swapwarden_core::api::{Level, Limit};
 use swapwarden_core::decision::{Action, Hold};
 
-use super::checkup::Checkup;
-use super::shared::Round;
+use super::round::{Checkup, Round};
 
 type Labels = Vec<(&'static str, String)>;
 type Counters = Family<Labels, Counter>;

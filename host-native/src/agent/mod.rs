@@ -6,16 +6,19 @@
 
 mod cgroup_writer;
 mod checkup;
+mod configz;
 mod decider;
 mod events;
 mod evictor;
 mod inspect;
-mod kubelet;
 mod loader;
 mod metrics;
+mod notice;
+mod options;
 mod pace;
 mod recorder;
 mod report;
+mod round;
 mod self_protection;
 mod server;
 mod setup;
@@ -24,8 +27,6 @@ mod taint;
 mod waker;
 mod watch;
 
-use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 
@@ -34,37 +35,14 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 use tracing_appender::non_blocking::NonBlockingBuilder;
 
-pub use kubelet::KubeletSource;
-pub use recorder::RecorderOptions;
+pub use options::{KubeletSource, Options, RecorderOptions};
 pub use setup::check_config;
 use shared::Shared;
-
-use crate::node::NodeRoot;
 
 const QUEUED_LOG_LINES: usize = 1024;
 const QUEUED_EVENTS: usize = 64;
 /// The guard rails allow one eviction at a time; a second slot lets a shorter grace follow it.
 const QUEUED_EVICTIONS: usize = 2;
-
-/// The agent's flags.
-pub struct Options {
-    /// The node's name.
-    pub node: String,
-    /// The config file.
-    pub config: Option<PathBuf>,
-    /// The agent's own pod.
-    pub pod_uid: Option<String>,
-    /// The node's `proc` and `sys`.
-    pub root: NodeRoot,
-    /// Where the kubelet's settings are.
-    pub kubelet: KubeletSource,
-    /// For metrics and health.
-    pub listen: SocketAddr,
-    /// For samples and recordings, on loopback.
-    pub inspect_port: u16,
-    /// Where recordings go.
-    pub recorder: RecorderOptions,
-}
 
 /// Runs until SIGTERM or SIGINT.
 pub fn run(options: Options) -> Result<()> {
@@ -99,7 +77,7 @@ pub fn run(options: Options) -> Result<()> {
 async fn serve(
     shared: Arc<Shared>,
     config: swapwarden_core::config::Config,
-    queued_events: mpsc::Receiver<events::Notice>,
+    queued_events: mpsc::Receiver<notice::Notice>,
 ) -> Result<()> {
     let mut access =
         kube::Config::infer().await.context("the agent found neither a service account nor a kubeconfig")?;
@@ -128,7 +106,7 @@ async fn serve(
         () = taint::run(&shared, client.clone()) => Err(anyhow!("the taint's upkeep ended")),
         () = checkup::run(&shared) => Err(anyhow!("the checks ended")),
         () = inspect::run(shared.clone(), recent) => Err(anyhow!("the server of samples ended")),
-        outcome = kubelet::follow_configz(&shared, access) => outcome,
+        outcome = configz::follow(&shared, access) => outcome,
         outcome = server::run(shared.clone(), listener) => outcome,
     };
     shared.stop();

@@ -9,7 +9,7 @@ use swapwarden_core::policy::Fault;
 use swapwarden_core::sample::Sample;
 use swapwarden_core::text::human;
 
-use super::events::Notice;
+use super::notice::Notice;
 use super::shared::{Shared, now};
 
 /// How soon the same Event may be sent again.

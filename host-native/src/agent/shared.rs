@@ -7,17 +7,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Taint;
 use rustix::time::{ClockId, clock_gettime};
-use swapwarden_core::config::{Config, Mode};
-use swapwarden_core::decision::Decision;
 use swapwarden_core::guard::Reply;
 use swapwarden_core::kube::{KubeletConfig, NodeInfo, PodInfo};
-use swapwarden_core::sample::Sample;
 use tokio::sync::{Notify, mpsc};
 
-use super::Options;
-use super::checkup::Checkup;
-use super::events::Notice;
 use super::metrics::Metrics;
+use super::notice::Notice;
+use super::options::Options;
+use super::round::{Checkup, Round};
 use super::setup::Setup;
 use super::waker::Waker;
 
@@ -43,16 +40,6 @@ pub struct Inbox {
     pub setup: Option<Setup>,
     /// The API server's answers, each with the pod's UID.
     pub replies: Vec<(String, Reply)>,
-}
-
-/// A finished round.
-pub struct Round {
-    pub mode: Mode,
-    pub sample: Sample,
-    pub decision: Decision,
-    pub config: Arc<Config>,
-    /// The pod annotations that the policy reads.
-    pub annotations: Vec<String>,
 }
 
 /// How the decider is doing.

@@ -20,8 +20,9 @@ use crate::kit::conformance::FULL_NODE_PODS;
 use crate::kit::inspection::Inspection;
 use crate::kit::report::Status;
 use crate::kit::runner::{self, Plan};
-use crate::kit::{junit, scaffold, suite};
+use crate::kit::{scaffold, suite};
 use crate::policies::{BUILT_INS, PolicyFile, load_all};
+use crate::render::junit;
 use crate::render::policy_tests::policy_tests;
 use crate::{render, sandbox};
 

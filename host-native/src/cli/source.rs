@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
-use swapwarden_core::input::syntax::MAX_FILE_BYTES;
 use swapwarden_core::input::{Assembled, Inputs};
 use swapwarden_core::sample::Sample;
+use swapwarden_core::syntax::MAX_FILE_BYTES;
 use swapwarden_core::text::first_few;
 
 use super::output::note;

@@ -7,7 +7,7 @@ use hyper::body::Bytes;
 use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{Api, ListParams};
-use swapwarden_core::input::syntax::MAX_FILE_BYTES;
+use swapwarden_core::syntax::MAX_FILE_BYTES;
 use swapwarden_core::text::excerpt;
 use tokio::io::{AsyncRead, AsyncWrite};
 

@@ -3,7 +3,6 @@
 pub mod candidate;
 pub mod conformance;
 pub mod inspection;
-pub mod junit;
 pub mod report;
 pub mod runner;
 pub mod scaffold;

@@ -13,8 +13,8 @@ use memchr::memmem;
 use rustix::fs::{Mode, OFlags, openat};
 use rustix::io::Errno;
 use swapwarden_core::api::Limit;
-use swapwarden_core::input::syntax::decode;
 use swapwarden_core::readings::{Pressure, PressureLine};
+use swapwarden_core::syntax::decode;
 use swapwarden_core::text::excerpt;
 
 /// `/proc/zoneinfo` is the longest, at about 100 bytes for each CPU and zone.

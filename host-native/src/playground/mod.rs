@@ -57,6 +57,10 @@ pub struct Site(BTreeMap<String, Content>);
 impl Site {
     /// The site, opening with `start`.
     pub fn new(start: Start) -> Result<Site> {
+        ensure!(
+            !BUILT.is_empty(),
+            "this is a quick build, with no playground: `make build` makes the whole product"
+        );
         let mut files: BTreeMap<String, Content> =
             BUILT.iter().map(|&(name, packed)| (name.into(), Content::Compressed(packed))).collect();
         let mut json = serde_json::to_value(&start)?;

@@ -2,6 +2,7 @@
 
 mod compare;
 pub mod doctor;
+pub mod junit;
 mod limits;
 mod policies;
 pub mod policy_tests;

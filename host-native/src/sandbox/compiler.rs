@@ -1,14 +1,14 @@
-//! Compiles a policy in a child process. The compiler touches some 30 MiB of code and heap, which the
-//! agent, whose memory is locked, would otherwise hold for good.
+//! Compiles a policy. The agent does that in a child process: the compiler touches some 30 MiB of code and
+//! heap, which it would otherwise hold in locked memory for good.
 
 use std::io::{self, Read, Write};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail};
 use rustix::process::{Resource, Rlimit, setrlimit};
-use wasmtime::component::Component;
 
-use super::{damaged, engine};
+use super::diagnosis::one_line;
+use super::engine::{MachineCode, engine};
 
 /// The hidden command that runs [`serve`].
 pub const COMPILE_COMMAND: &str = "compile-policy";
@@ -25,11 +25,15 @@ pub fn serve() -> Result<()> {
     }
     let mut bytes = Vec::new();
     io::stdin().read_to_end(&mut bytes)?;
-    let code = engine()?.precompile_component(&bytes).map_err(|error| damaged(&error))?;
-    Ok(io::stdout().write_all(&code)?)
+    Ok(io::stdout().write_all(&in_this_process(&bytes)?.0)?)
 }
 
-pub(super) fn compile(bytes: &[u8]) -> Result<Component> {
+pub(super) fn in_this_process(bytes: &[u8]) -> Result<MachineCode> {
+    let code = engine()?.precompile_component(bytes).map(MachineCode);
+    code.map_err(|error| anyhow!("not a policy: the component is damaged: {}", one_line(&error)))
+}
+
+pub(super) fn in_a_child(bytes: &[u8]) -> Result<MachineCode> {
     // This very binary, even if its file has been replaced since.
     let mut command = Command::new("/proc/self/exe");
     command.arg(COMPILE_COMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -41,7 +45,5 @@ pub(super) fn compile(bytes: &[u8]) -> Result<Component> {
     } else if !output.status.success() || sent.is_err() {
         bail!("the compiler failed on it: {}", output.status);
     }
-    // SAFETY: the bytes are what this same binary's compiler has just written to a private pipe.
-    #[expect(unsafe_code, reason = "wasmtime cannot check machine code")]
-    unsafe { Component::deserialize(engine()?, &output.stdout) }.map_err(|error| anyhow!("{error:#}"))
+    Ok(MachineCode(output.stdout))
 }

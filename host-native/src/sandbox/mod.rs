@@ -1,63 +1,34 @@
 //! Runs a policy component under wasmtime, with nothing granted and everything capped.
 
 mod budget;
+mod cache;
 mod compiler;
 mod console;
 mod diagnosis;
+mod engine;
 mod observer;
-mod screening;
 mod wasi;
 
-use std::sync::LazyLock;
-
-use anyhow::{Result, anyhow, bail};
-use sha2::{Digest, Sha256};
+use anyhow::{Context, Result, anyhow};
 use swapwarden_core::api::{
     AssessAnswer, Assessment, Description, LimitsAnswer, RankAnswer, Setting, SettingError, Snapshot, Wants,
 };
 use swapwarden_core::policy;
-use swapwarden_core::text::{excerpt, printable};
+use swapwarden_core::text::printable;
+pub use swapwarden_screening::{INTERFACE, MAX_COMPONENT_BYTES, digest};
+use swapwarden_screening::{require_interface, screen};
+use wasmtime::Store;
 use wasmtime::component::{
     Component, ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Linker, Lower, TypedFunc,
 };
-use wasmtime::{Config, Engine, Store};
 
 pub use budget::Budget;
 use budget::Limiter;
 pub use compiler::{COMPILE_COMMAND, serve as serve_compiler};
 use diagnosis::{explain, one_line};
+use engine::MachineCode;
 pub use observer::{Cost, Observations, Observer};
 pub use wasi::Attempt;
-
-/// The largest policy file that is loaded.
-pub const MAX_COMPONENT_BYTES: usize = 16 << 20;
-/// The interface that a policy exports.
-pub const INTERFACE: &str = "swapwarden:policy/decide@1.0.0";
-const STACK_BYTES: usize = 512 << 10;
-
-static ENGINE: LazyLock<Result<Engine, String>> = LazyLock::new(|| {
-    let mut config = Config::new();
-    config.consume_fuel(true).operator_cost(budget::prices());
-    config.max_wasm_stack(STACK_BYTES).wasm_backtrace_max_frames(None);
-    // Only backtraces use these tables, and the agent would hold them in locked memory.
-    config.generate_address_map(false).native_unwind_info(false);
-    // A replay has to repeat on any CPU.
-    config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
-    Engine::new(&config).map_err(|error| format!("{error:#}"))
-});
-
-fn engine() -> Result<&'static Engine> {
-    ENGINE.as_ref().map_err(|cause| anyhow!("wasmtime did not start: {cause}"))
-}
-
-fn damaged(error: &wasmtime::Error) -> anyhow::Error {
-    anyhow!("not a policy: the component is damaged: {}", one_line(error))
-}
-
-/// The SHA-256 of a policy file, in hex.
-pub fn digest(bytes: &[u8]) -> String {
-    hex::encode(Sha256::digest(bytes))
-}
 
 struct State {
     limiter: Limiter,
@@ -91,39 +62,31 @@ pub struct Sandboxed {
 }
 
 impl Sandboxed {
-    /// Compiles a component, or says why it is no policy.
+    /// Compiles a component, or says why it is no policy. One that was compiled before comes from the cache.
     pub fn compile(bytes: &[u8]) -> Result<Sandboxed> {
-        screening::screen(bytes)?;
-        Sandboxed::link(&Component::from_binary(engine()?, bytes).map_err(|error| damaged(&error))?, bytes)
+        Sandboxed::load(bytes, compiler::in_this_process)
     }
 
     /// As [`compile`](Self::compile), in a child process. Only the `swapwarden` binary can call this.
     pub fn compile_apart(bytes: &[u8]) -> Result<Sandboxed> {
-        screening::screen(bytes)?;
-        Sandboxed::link(&compiler::compile(bytes)?, bytes)
+        Sandboxed::load(bytes, compiler::in_a_child)
     }
 
-    fn link(component: &Component, bytes: &[u8]) -> Result<Sandboxed> {
-        let engine = engine()?;
-        let kind = component.component_type();
-        let exports: Vec<&str> = kind.exports(engine).map(|(name, _)| name).collect();
-        let Some(interface) =
-            component.get_export_index(None, INTERFACE).filter(|_| exports.contains(&INTERFACE))
-        else {
-            match exports.iter().find(|name| name.starts_with("swapwarden:policy/")) {
-                Some(other) => {
-                    bail!("it was built for {}, and this swapwarden runs {INTERFACE}", excerpt(other, 80))
-                }
-                None => bail!(
-                    "not a policy: the component does not export {INTERFACE}; call export_policy! in a cdylib crate"
-                ),
-            }
-        };
+    fn load(bytes: &[u8], compile: fn(&[u8]) -> Result<MachineCode>) -> Result<Sandboxed> {
+        screen(bytes)?;
+        let digest = digest(bytes);
+        Sandboxed::link(&cache::load_or(&digest, || compile(bytes))?, digest)
+    }
+
+    fn link(component: &Component, digest: String) -> Result<Sandboxed> {
+        let (engine, kind) = (component.engine(), component.component_type());
+        require_interface(&kind.exports(engine).map(|(name, _)| name).collect::<Vec<&str>>())?;
+        let interface = component.get_export_index(None, INTERFACE).context("its export cannot be found")?;
         let mut linker = Linker::new(engine);
         let linked = wasi::link(&mut linker, component).and_then(|()| linker.instantiate_pre(component));
         let linked = linked
             .map_err(|error| anyhow!("not a policy: its imports cannot be met: {}", one_line(&error)))?;
-        Ok(Sandboxed { digest: digest(bytes), linked, interface, seed: 0, observer: None })
+        Ok(Sandboxed { digest, linked, interface, seed: 0, observer: None })
     }
 
     /// The same policy, whose costs and output go to an observer instead of the log.

@@ -8,8 +8,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use playground_transpiler::transpile;
+use playground_transpiler::memory_cap;
 use serde_json::json;
+use swapwarden_screening::digest;
 use wasmparser::{Parser, Payload};
 
 use crate::Files;
@@ -37,9 +38,13 @@ pub fn pack(paths: &[PathBuf]) -> Result<Files> {
 
 /// A component's digest, and the module with its code. Its other modules only wire up WASI.
 fn core_module(path: &Path) -> Result<(String, Vec<u8>)> {
-    let policy = transpile(&fs::read(path)?).with_context(|| path.display().to_string())?;
-    let largest = policy.modules.into_iter().map(|(_, module)| module).max_by_key(Vec::len);
-    Ok((policy.digest, largest.context("the component has no module")?))
+    let component = fs::read(path).with_context(|| path.display().to_string())?;
+    let modules = Parser::new(0).parse_all(&component).filter_map(|payload| match payload {
+        Ok(Payload::ModuleSection { unchecked_range, .. }) => component.get(unchecked_range),
+        _ => None,
+    });
+    let largest = modules.max_by_key(|module| module.len()).context("the component has no module")?;
+    Ok((digest(&component), memory_cap::apply(largest)?))
 }
 
 /// A module, cut after each function.

@@ -11,9 +11,9 @@ use playground_runner::{Panel, memory};
 use swapwarden_core::api::{Amount, Figure, Level, Setting, SwapChoice, Term};
 use swapwarden_core::config::DEFAULT_POLICY;
 use swapwarden_core::decision::{Decision, LimitAction, PodDecision};
+use swapwarden_core::explain::why_ahead;
 use swapwarden_core::guard::{self, Rails};
 use swapwarden_core::kube::annotations;
-use swapwarden_core::policy_test::explain::why_ahead;
 use swapwarden_core::sample::{PodSample, Sample};
 use swapwarden_core::text::human_limit;
 

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use swapwarden_core::config::Config;
 use swapwarden_core::decision::Action;
 use swapwarden_core::guard::Rails;
-use swapwarden_core::input::syntax::{decode, documents};
 use swapwarden_core::input::{FileError, Inputs, capture};
 use swapwarden_core::policy_test::{PolicyTest, Scenario};
 use swapwarden_core::recording::{Header, Recording};
 use swapwarden_core::sample::Sample;
+use swapwarden_core::syntax::{decode, documents};
 use swapwarden_core::text::first_few;
 
 use crate::export::capture_text;

@@ -11,7 +11,7 @@ use swapwarden_core::policy::{Component, Instance};
 use wasm_bindgen::prelude::*;
 
 use crate::abi::{Abi, Image};
-use crate::registry::what_it_did;
+use crate::thrown::what_it_did;
 
 #[wasm_bindgen(raw_module = "./built-ins.js")]
 extern "C" {

@@ -5,6 +5,7 @@ mod built_in;
 pub mod memory;
 mod panel;
 mod registry;
+mod thrown;
 mod upload;
 pub mod what_if;
 

@@ -15,7 +15,7 @@ use swapwarden_core::sample::Sample;
 use swapwarden_core::settings::GivenSettings;
 use swapwarden_core::snapshot;
 
-use crate::{policies, policy};
+use crate::registry::{policies, policy};
 
 thread_local! {
     /// By digest, the settings that each policy last accepted. Validating them takes two fresh instances.

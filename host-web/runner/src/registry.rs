@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use swapwarden_core::policy::{Component, Policy};
 use swapwarden_core::text::excerpt;
-use wasm_bindgen::JsValue;
 
 use crate::built_in::{self, BuiltIn};
 use crate::upload::{self, Upload};
@@ -40,8 +39,4 @@ pub fn is_built_in(digest: &str) -> bool {
 pub fn policy<'a>(policies: &'a [Policy], name: &str) -> Result<&'a Policy, String> {
     let found = policies.iter().find(|policy| policy.description.name == name);
     found.ok_or_else(|| format!("unknown policy {}", excerpt(name, 80)))
-}
-
-pub fn what_it_did(thrown: JsValue) -> String {
-    excerpt(&js_sys::Error::from(thrown).message().as_string().unwrap_or_default(), 400)
 }

@@ -13,7 +13,7 @@ use swapwarden_core::policy::{Component, Instance};
 use swapwarden_core::text::excerpt;
 use wasm_bindgen::prelude::*;
 
-use crate::registry::what_it_did;
+use crate::thrown::what_it_did;
 
 #[wasm_bindgen(raw_module = "./uploads.js")]
 extern "C" {

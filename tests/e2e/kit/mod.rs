@@ -24,7 +24,7 @@ const HEADER: &str = "apiVersion: swapwarden.io/v1\nkind: PolicyTest\n";
 fn component(package: &str) -> PathBuf {
     static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
         // Where the build script has already compiled the SDK.
-        let target = Path::new(env!("CARGO_BIN_EXE_swapwarden")).with_file_name("components");
+        let target = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("components");
         let mut cargo = Command::new(env!("CARGO"));
         cargo.current_dir(repository("")).env_remove("RUSTFLAGS").env_remove("CARGO_BUILD_BUILD_DIR");
         cargo.args([

@@ -33,10 +33,11 @@ pub fn binary() -> PathBuf {
     std::env::var_os("SWAPWARDEN_BINARY").unwrap_or(env!("CARGO_BIN_EXE_swapwarden").into()).into()
 }
 
-/// The binary, cut off from the user's cluster and colour settings.
+/// The binary, cut off from the user's cluster, cache and colour settings.
 pub fn command() -> Command {
     let mut command = Command::new(binary());
     command.env("KUBECONFIG", "/dev/null").env_remove("KUBERNETES_SERVICE_HOST");
+    command.env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
     command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
     command
 }

@@ -6,7 +6,7 @@ use swapwarden_core::decision::{Action, Hold};
 
 use super::store::Order;
 use super::{Line, Recent};
-use crate::agent::shared::Round;
+use crate::agent::round::Round;
 
 /// How long a recording goes on after its last trigger.
 const AFTERMATH_SECONDS: f64 = 30.0;

@@ -7,7 +7,6 @@ mod incident;
 mod ring;
 pub mod store;
 
-use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
@@ -20,7 +19,8 @@ use swapwarden_core::guard::Ledger;
 use swapwarden_core::input::capture::trim_pod;
 use swapwarden_core::recording::{self, Decided, Encoder, Header};
 
-use super::shared::{Round, Shared};
+use super::round::Round;
+use super::shared::Shared;
 
 const QUEUED_ROUNDS: usize = 8;
 /// The ring's share of the agent's locked memory.
@@ -28,21 +28,6 @@ const RING_BYTES: usize = 2 << 20;
 
 /// One gzip member of a recording.
 pub type Line = Arc<[u8]>;
-
-/// The recorder's flags.
-pub struct RecorderOptions {
-    /// Where recordings are saved. With none, there is only the ring.
-    pub folder: Option<PathBuf>,
-    /// The most that they take there.
-    pub limit_bytes: u64,
-}
-
-impl RecorderOptions {
-    /// One long incident must not push out all earlier ones.
-    fn file_bytes(&self) -> usize {
-        usize::try_from(self.limit_bytes / 4).unwrap_or(usize::MAX)
-    }
-}
 
 /// A round, with what else a replay needs.
 pub struct Entry {

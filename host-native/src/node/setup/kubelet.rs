@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow};
 use k8s_openapi::DeepMerge;
 use serde_json::{Map, Value};
-use swapwarden_core::input::syntax::{single_document, typed};
 use swapwarden_core::kube::{KubeletConfig, RawKubeletConfig};
+use swapwarden_core::syntax::{single_document, typed};
 
 use super::{names, text};
-use crate::files::read_limited;
+use crate::limited::read_limited;
 use crate::node::NodeRoot;
 
 /// Where installers put the kubelet's config: kubeadm, GKE, EKS (two layouts), OpenShift and others.

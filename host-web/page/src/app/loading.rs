@@ -10,7 +10,7 @@ use playground_model::scene::Setup;
 use serde::Deserialize;
 use serde_json::Value;
 use swapwarden_core::config::DEFAULT_POLICY;
-use swapwarden_core::input::syntax::MAX_FILE_BYTES;
+use swapwarden_core::syntax::MAX_FILE_BYTES;
 use swapwarden_core::text::{excerpt, first_few};
 
 use crate::examples::{EXAMPLES, Example, Kind};

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use serde_json::Value as Json;
 use swapwarden_core::api::{Amount, Description, SettingSpec, Value};
-use swapwarden_core::policy_test::units::Size;
 use swapwarden_core::settings::{Given, parse, to_json};
 use swapwarden_core::text::printable;
+use swapwarden_core::units::Size;
 use yew::prelude::*;
 
 use super::fields::{Field, Track, Unchanging, Unit, labelled, select};

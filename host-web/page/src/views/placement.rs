@@ -2,7 +2,7 @@
 
 use playground_model::view::{Placement, View};
 use swapwarden_core::api::{Role, Term};
-use swapwarden_core::policy_test::explain::figure;
+use swapwarden_core::explain::figure;
 use swapwarden_core::text::printable;
 use yew::prelude::*;
 

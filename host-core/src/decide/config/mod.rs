@@ -1,0 +1,296 @@
+//! The agent's config file. The doc comments here are the descriptions in its JSON schema.
+
+mod check;
+mod protect;
+
+use std::collections::BTreeMap;
+
+pub use check::Check;
+use k8s_openapi::DeepMerge;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use protect::has_labels;
+pub use protect::{PodSelector, Protect, protection};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::base::quantity;
+use crate::base::syntax::{single_document, typed};
+use crate::node::input::capture::{API_VERSION, check_version};
+
+/// The policy that decides unless another is chosen, and wherever another does not.
+pub const DEFAULT_POLICY: &str = "weighted";
+const KIND: &str = "Config";
+
+/// The configuration of the swapwarden agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Config {
+    /// Always swapwarden.io/v1.
+    pub api_version: String,
+    /// Always Config.
+    pub kind: String,
+    /// Whether the agent acts.
+    pub mode: Mode,
+    /// A built-in policy's name, or the path of a .wasm file, relative to this file.
+    pub policy: String,
+    /// The SHA-256, in hex, that the policy must have.
+    pub policy_sha256: Option<String>,
+    /// The policy's settings. Prefix a name with "default." to reach the default policy.
+    pub settings: BTreeMap<String, Value>,
+    /// A second policy that only reports where it disagrees.
+    pub shadow: Option<Shadow>,
+    /// Pods that are never evicted, beside critical, static and mirror pods and the agent.
+    pub protect: Protect,
+    /// How pods are evicted.
+    pub eviction: Eviction,
+    /// How much swap may be granted.
+    pub swap: Swap,
+    /// The NoSchedule taint that a node has while it is under pressure.
+    pub taint: Taint,
+    /// The checks of the node's set-up.
+    pub doctor: Doctor,
+    /// Changes for nodes with certain labels, applied in order.
+    pub overrides: Vec<Override>,
+}
+
+impl Default for Config {
+    fn default() -> Config {
+        Config {
+            api_version: API_VERSION.into(),
+            kind: KIND.into(),
+            mode: Mode::Observe,
+            policy: DEFAULT_POLICY.into(),
+            policy_sha256: None,
+            settings: BTreeMap::new(),
+            shadow: None,
+            protect: Protect::default(),
+            eviction: Eviction::default(),
+            swap: Swap::default(),
+            taint: Taint::default(),
+            doctor: Doctor::default(),
+            overrides: Vec::new(),
+        }
+    }
+}
+
+/// Whether the agent acts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// Decide and report; change nothing.
+    Observe,
+    /// Evict, taint and write swap limits.
+    Enforce,
+}
+
+impl Mode {
+    /// Its name in a config.
+    pub fn as_str(self) -> &'static str {
+        if self == Mode::Enforce { "enforce" } else { "observe" }
+    }
+}
+
+/// A policy that runs beside the active one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Shadow {
+    /// A built-in policy's name, or the path of a .wasm file.
+    pub policy: String,
+    /// The SHA-256, in hex, that it must have.
+    #[serde(default)]
+    pub policy_sha256: Option<String>,
+    /// Its settings.
+    #[serde(default)]
+    pub settings: BTreeMap<String, Value>,
+}
+
+/// How pods are evicted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Eviction {
+    /// The most evictions in any minute.
+    pub max_per_minute: u32,
+    /// Under soft pressure a pod gets its own grace period, up to this.
+    pub max_grace_seconds: u32,
+    /// How long to wait for a VM that its eviction live-migrates.
+    pub migration_wait_seconds: u32,
+    /// Under hard pressure, delete an offender that a disruption budget shields. enforce needs a choice.
+    pub bypass_budgets: Option<bool>,
+    /// Under hard pressure, kill an offender's processes if the API server does not answer. enforce needs a choice.
+    pub kill_when_api_unreachable: Option<bool>,
+}
+
+impl Default for Eviction {
+    fn default() -> Eviction {
+        Eviction {
+            max_per_minute: 6,
+            max_grace_seconds: 30,
+            migration_wait_seconds: 300,
+            bypass_budgets: None,
+            kill_when_api_unreachable: None,
+        }
+    }
+}
+
+/// A size, written as a Kubernetes quantity such as 512Mi.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Quantity")]
+#[schemars(with = "Value", extend("type" = ["string", "integer"]))]
+pub struct Size(pub u64);
+
+impl TryFrom<Quantity> for Size {
+    type Error = quantity::Invalid;
+
+    fn try_from(text: Quantity) -> Result<Size, quantity::Invalid> {
+        quantity::bytes(&text.0).map(Size)
+    }
+}
+
+/// How much swap may be granted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Swap {
+    /// Who may have more swap than the kubelet gives. The first grant that selects a pod applies.
+    pub grants: Vec<Grant>,
+    /// The most that all grants together add to what the kubelet gives. Default: the node's swap.
+    pub node_total: Option<Size>,
+    /// A limit that is being lowered stays this far above the container's swap use.
+    pub lowering_margin: Size,
+}
+
+impl Default for Swap {
+    fn default() -> Swap {
+        Swap { grants: Vec::new(), node_total: None, lowering_margin: Size(64 << 20) }
+    }
+}
+
+/// Leave for some pods to have more swap than the kubelet gives.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Grant {
+    /// Which pods.
+    pub pods: PodSelector,
+    /// The most swap for one such pod.
+    pub pod_cap: Size,
+}
+
+/// The taint under pressure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Taint {
+    /// Whether to set it.
+    pub enabled: bool,
+    /// Its key.
+    pub key: String,
+}
+
+impl Default for Taint {
+    fn default() -> Taint {
+        Taint { enabled: true, key: "swapwarden.io/memory-pressure".into() }
+    }
+}
+
+/// The checks of the node's set-up.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Doctor {
+    /// Checks whose warnings and errors are accepted: they raise no Event and fail no command.
+    pub accept: Vec<Check>,
+}
+
+/// Changes for some nodes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Override {
+    /// The node has all of these labels.
+    pub node_labels: BTreeMap<String, String>,
+    /// The keys to change. Maps merge, lists are replaced, and null restores a default.
+    #[schemars(with = "Config")]
+    pub config: Value,
+}
+
+impl Config {
+    /// Reads a config file, and checks it and each of its overrides.
+    pub fn parse(bytes: &[u8]) -> Result<Config, String> {
+        let mut value = single_document(bytes)?;
+        check_version(&value)?;
+        // A section whose entries are all commented out reads as null.
+        let mut stated = Value::Object(serde_json::Map::new());
+        stated.merge_from(value.take());
+        let config: Config = typed(stated)?;
+        config.check()?;
+        config.variants()?;
+        Ok(config)
+    }
+
+    /// Whether the agent gives some pods swap that the kubelet would not.
+    pub fn grants_swap(&self) -> bool {
+        self.mode == Mode::Enforce && !self.swap.grants.is_empty()
+    }
+
+    /// The config with each override applied alone, for checking.
+    pub fn variants(&self) -> Result<Vec<Config>, String> {
+        let variants = self.overrides.iter().enumerate();
+        variants
+            .map(|(index, one)| {
+                self.with([one]).map_err(|cause| format!("overrides[{index}].config: {cause}"))
+            })
+            .collect()
+    }
+
+    /// The config of a node with these labels.
+    pub fn for_node(&self, labels: &BTreeMap<String, String>) -> Result<Config, String> {
+        self.with(self.overrides.iter().filter(|one| has_labels(labels, &one.node_labels)))
+    }
+
+    fn with<'a>(&self, overrides: impl IntoIterator<Item = &'a Override>) -> Result<Config, String> {
+        let mut merged = serde_json::to_value(Config { overrides: Vec::new(), ..self.clone() })
+            .map_err(|error| error.to_string())?;
+        for one in overrides {
+            if !one.config.is_object() || one.config.get("overrides").is_some() {
+                return Err("expected a map of config keys, without overrides".into());
+            }
+            merged.merge_from(one.config.clone());
+        }
+        let config: Config = typed(merged)?;
+        config.check()?;
+        Ok(config)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let choices = [
+            ("bypassBudgets", self.eviction.bypass_budgets),
+            ("killWhenApiUnreachable", self.eviction.kill_when_api_unreachable),
+        ];
+        let mut selectors = self.protect.pods.iter().chain(self.swap.grants.iter().map(|grant| &grant.pods));
+        let mut pins =
+            self.policy_sha256.iter().chain(self.shadow.iter().flat_map(|shadow| &shadow.policy_sha256));
+        if self.kind != KIND {
+            Err(format!("kind is {}, and should be {KIND}", self.kind))
+        } else if let Some((key, _)) =
+            choices.iter().find(|(_, choice)| choice.is_none() && self.mode == Mode::Enforce)
+        {
+            Err(format!("mode enforce needs a choice: set eviction.{key} to true or false"))
+        } else if selectors.any(|selector| *selector == PodSelector::default()) {
+            Err("a pod selector needs namespaces or labels; for every pod, write namespaces: [\"*\"]".into())
+        } else if pins.any(|pin| pin.len() != 64 || !pin.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+            Err("policySha256 should be 64 hex digits".into())
+        } else if !is_qualified_name(&self.taint.key) {
+            Err(format!("taint.key: \"{}\" is not a key such as example.com/pressure", self.taint.key))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn is_qualified_name(key: &str) -> bool {
+    let valid = |part: &str, longest: usize| {
+        let edges = part.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && part.ends_with(|last: char| last.is_ascii_alphanumeric());
+        edges
+            && part.len() <= longest
+            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    };
+    key.split_once('/').map_or(valid(key, 63), |(prefix, name)| valid(prefix, 253) && valid(name, 63))
+}

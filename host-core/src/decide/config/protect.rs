@@ -1,0 +1,66 @@
+//! Selectors of pods, and the pods that are never evicted.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::node::kube::PodInfo;
+
+/// Selects pods. Both parts must hold, and at least one must be given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PodSelector {
+    /// The pod is in one of these. "*" is every namespace.
+    pub namespaces: Vec<String>,
+    /// The pod has all of these. A tenant chooses its own labels, so name namespaces too.
+    pub labels: BTreeMap<String, String>,
+}
+
+impl PodSelector {
+    /// Whether it selects the pod.
+    pub fn matches(&self, pod: &PodInfo) -> bool {
+        let in_namespace = self.namespaces.is_empty()
+            || self.namespaces.iter().any(|name| name == "*" || *name == pod.namespace);
+        in_namespace && has_labels(&pod.labels, &self.labels)
+    }
+}
+
+pub(super) fn has_labels(actual: &BTreeMap<String, String>, wanted: &BTreeMap<String, String>) -> bool {
+    wanted.iter().all(|(key, value)| actual.get(key) == Some(value))
+}
+
+/// Pods that are never evicted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Protect {
+    /// Pods that any of these selects.
+    pub pods: Vec<PodSelector>,
+    /// DaemonSet pods in these namespaces.
+    pub daemon_set_namespaces: Vec<String>,
+    /// The UID of the agent's own pod, which the agent fills in.
+    #[serde(skip)]
+    pub agent_uid: Option<String>,
+}
+
+impl Default for Protect {
+    fn default() -> Protect {
+        Protect { pods: Vec::new(), daemon_set_namespaces: vec!["kube-system".into()], agent_uid: None }
+    }
+}
+
+/// Why a pod is never evicted, if that is so.
+pub fn protection(pod: &PodInfo, protect: &Protect) -> Option<&'static str> {
+    let is_daemon = pod.owner_kind.as_deref() == Some("DaemonSet");
+    if pod.is_static || pod.mirror_of.is_some() {
+        Some("static pod")
+    } else if pod.is_critical() {
+        Some("critical priority")
+    } else if protect.agent_uid.as_ref() == Some(&pod.uid) {
+        Some("the agent itself")
+    } else if is_daemon && protect.daemon_set_namespaces.contains(&pod.namespace) {
+        Some("system DaemonSet")
+    } else {
+        protect.pods.iter().any(|selector| selector.matches(pod)).then_some("listed in the config")
+    }
+}

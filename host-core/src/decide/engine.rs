@@ -1,0 +1,331 @@
+//! One round: sample to snapshot, policy, guard rails, decision. It keeps the history between rounds.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::api::{
+    AssessAnswer, Assessment, ContainerLimit, History, Level, LimitsAnswer, RankAnswer, RankedPod, Snapshot,
+};
+use crate::decide::decision::{Action, Decision, PodDecision, PodWarning, Pressure, Verdict};
+use crate::decide::guard::{self, Candidate, Ledger, Rails};
+use crate::decide::policy::{
+    Configured, Fault, Instance, Policy, check_assessment, check_limits, check_ranking,
+};
+use crate::decide::rates::Window;
+use crate::decide::settings::GivenSettings;
+use crate::decide::snapshot;
+use crate::node::kube::annotations;
+use crate::node::sample::Sample;
+
+/// A policy, and the default that answers where it does not.
+#[derive(Clone)]
+pub struct Policies {
+    /// The operator's choice.
+    pub chosen: Configured,
+    /// The built-in default.
+    pub default: Configured,
+}
+
+impl Policies {
+    /// Has both policies accept their part of the settings.
+    pub fn configure(chosen: &Policy, default: &Policy, given: &GivenSettings) -> Result<Policies, String> {
+        let (own, for_default) = given.split(&chosen.description);
+        Ok(Policies { chosen: chosen.configure(&own)?, default: default.configure(&for_default)? })
+    }
+}
+
+/// What the previous round left.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Previous {
+    clock: f64,
+    level: Level,
+    /// When each condition was first met.
+    conditions: BTreeMap<String, f64>,
+    carry: Vec<(String, f64)>,
+}
+
+/// An engine's history between two rounds. With the samples since its baseline, another engine can
+/// carry on from there. Recordings store this.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Checkpoint {
+    /// It has seen a sample.
+    started: bool,
+    /// The clock of the sample that the last rates were taken against.
+    baseline: Option<f64>,
+    previous: Option<Previous>,
+}
+
+/// Decides for one node, round after round.
+pub struct Engine {
+    policies: Policies,
+    rails: Rails,
+    window: Window,
+    started: bool,
+    baseline: Option<f64>,
+    previous: Option<Previous>,
+}
+
+struct Answers {
+    snapshot: Snapshot,
+    assessment: Assessment,
+    ranking: Vec<RankedPod>,
+    limits: Vec<ContainerLimit>,
+}
+
+impl Engine {
+    /// An engine with no history.
+    pub fn new(policies: Policies, rails: Rails) -> Engine {
+        Engine { policies, rails, window: Window::default(), started: false, baseline: None, previous: None }
+    }
+
+    /// The policies in use.
+    pub fn policies(&self) -> &Policies {
+        &self.policies
+    }
+
+    /// The rails in use.
+    pub fn rails(&self) -> &Rails {
+        &self.rails
+    }
+
+    /// Changes the policy and the rails, and keeps the rates. One policy's history means nothing to another.
+    pub fn reconfigure(&mut self, policies: Policies, rails: Rails) {
+        if policies.chosen.policy.component.digest() != self.policies.chosen.policy.component.digest() {
+            self.previous = None;
+        }
+        (self.policies, self.rails) = (policies, rails);
+    }
+
+    /// Its history so far.
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint { started: self.started, baseline: self.baseline, previous: self.previous.clone() }
+    }
+
+    /// Carries on from a checkpoint, or returns false if `earlier`, the unbroken run of samples that led
+    /// up to it, does not reach back far enough. Only the `same_policy` inherits more than the rates.
+    pub fn resume(&mut self, checkpoint: &Checkpoint, earlier: &[Sample], same_policy: bool) -> bool {
+        let baseline = earlier.iter().position(|sample| Some(sample.clock) == checkpoint.baseline);
+        let Some(first) = baseline.or((!checkpoint.started).then_some(earlier.len())) else { return false };
+        self.window = Window::default();
+        earlier[first..].iter().for_each(|sample| self.window.remember(sample));
+        (self.started, self.baseline) = (checkpoint.started, checkpoint.baseline);
+        self.previous = checkpoint.previous.clone().filter(|_| same_policy);
+        true
+    }
+
+    /// Decides on a sample, or says how the policy failed.
+    pub fn decide(&mut self, sample: &Sample, ledger: &Ledger) -> Result<Decision, Fault> {
+        let answers = self.ask(sample, ledger, false)?;
+        Ok(self.conclude(sample, ledger, answers, &self.policies.chosen.policy))
+    }
+
+    /// Decides a round in which the policy failed: limits freeze, and the default policy evicts
+    /// only under hard pressure.
+    pub fn fall_back(&mut self, sample: &Sample, ledger: &Ledger) -> Result<Decision, Fault> {
+        let answers = self.ask(sample, ledger, true)?;
+        let mut decision = self.conclude(sample, ledger, answers, &self.policies.default.policy);
+        if decision.pressure.level == Level::Soft {
+            let reason = "the policy failed, and the default evicts only under hard pressure".into();
+            decision.verdict = Verdict { action: Action::Wait, reason, passed_over: Vec::new() };
+        }
+        Ok(decision)
+    }
+
+    fn ask(&mut self, sample: &Sample, ledger: &Ledger, default_only: bool) -> Result<Answers, Fault> {
+        let history = self.history(sample.clock, ledger);
+        self.window.remember(sample);
+        let before = self.window.baseline(sample.clock, ledger.released_at);
+        (self.started, self.baseline) = (true, before.map(|before| before.clock));
+        let open = |configured| Consultation::new(configured, sample, before, &self.rails, &history);
+        let mut order = vec![open(&self.policies.default)];
+        if !default_only {
+            order.insert(0, open(&self.policies.chosen));
+        }
+
+        let assessment = first_answer(&mut order, "assess", |instance, settings, snapshot| {
+            match instance.assess(settings, snapshot)? {
+                AssessAnswer::UseDefault => Ok(None),
+                AssessAnswer::Decided(assessment) => check_assessment(&assessment).map(|()| Some(assessment)),
+            }
+        })?;
+        let ranking = first_answer(&mut order, "rank", |instance, settings, snapshot| {
+            match instance.rank(settings, snapshot, &assessment)? {
+                RankAnswer::UseDefault => Ok(None),
+                RankAnswer::Decided(ranking) => check_ranking(&ranking, snapshot).map(|()| Some(ranking)),
+            }
+        })?;
+        let limits = if default_only {
+            Vec::new()
+        } else {
+            first_answer(&mut order, "swap-limits", |instance, settings, snapshot| {
+                match instance.swap_limits(settings, snapshot)? {
+                    LimitsAnswer::UseDefault => Ok(None),
+                    LimitsAnswer::Decided(limits) => check_limits(&limits, snapshot).map(|()| Some(limits)),
+                }
+            })?
+        };
+        let snapshot = order.swap_remove(0).into_snapshot();
+        drop(order);
+
+        let first_met = |name: &String| {
+            self.previous.as_ref().and_then(|previous| previous.conditions.get(name).copied())
+        };
+        let conditions = assessment
+            .conditions
+            .iter()
+            .map(|name| (name.clone(), first_met(name).unwrap_or(sample.clock)))
+            .collect();
+        self.previous = Some(Previous {
+            clock: sample.clock,
+            level: assessment.level,
+            conditions,
+            carry: assessment.carry.clone(),
+        });
+        Ok(Answers { snapshot, assessment, ranking, limits })
+    }
+
+    fn history(&self, now: f64, ledger: &Ledger) -> History {
+        let seconds_since_eviction = ledger.released_at.map(|released| (now - released).max(0.0));
+        let Some(previous) = self.previous.as_ref().filter(|previous| previous.clock <= now) else {
+            return History { seconds_since_eviction, ..History::default() };
+        };
+        let evicted_since = ledger.released_at.is_some_and(|released| released > previous.clock);
+        History {
+            elapsed_seconds: Some(now - previous.clock),
+            previous_level: previous.level,
+            conditions: previous.conditions.iter().map(|(name, first)| (name.clone(), now - first)).collect(),
+            carry: if evicted_since { Vec::new() } else { previous.carry.clone() },
+            seconds_since_eviction,
+            extras: Vec::new(),
+        }
+    }
+
+    fn conclude(&self, sample: &Sample, ledger: &Ledger, answers: Answers, policy: &Policy) -> Decision {
+        let Answers { snapshot, assessment, ranking, limits } = answers;
+        let (candidates, pods): (Vec<Candidate>, Vec<PodDecision>) = ranking
+            .into_iter()
+            .map(|ranked| {
+                // `check_ranking` has seen that each id is an index.
+                let (pod, shown) =
+                    (&sample.pods[ranked.id as usize].info, &snapshot.pods[ranked.id as usize]);
+                let protection = guard::protection(pod, &self.rails.protect);
+                let decision = PodDecision {
+                    namespace: pod.namespace.clone(),
+                    name: pod.name.clone(),
+                    uid: pod.uid.clone(),
+                    qos: pod.qos,
+                    priority: pod.priority,
+                    protected: protection.is_some(),
+                    protected_because: protection.map(Into::into),
+                    offender: ranked.offender,
+                    tied: ranked.tied,
+                    request_bytes: shown.request_bytes,
+                    working_set_bytes: shown.usage.working_set_bytes,
+                    swap_bytes: shown.usage.swap_bytes,
+                    reason: ranked.reason,
+                    terms: ranked.terms,
+                };
+                (
+                    Candidate {
+                        pod,
+                        offender: ranked.offender,
+                        protection,
+                        has_processes: shown.has_processes,
+                    },
+                    decision,
+                )
+            })
+            .unzip();
+        let warnings = sample.pods.iter().map(|pod| &pod.info).flat_map(|pod| {
+            annotations::problems(pod).into_iter().map(|reason| PodWarning {
+                namespace: pod.namespace.clone(),
+                name: pod.name.clone(),
+                reason,
+            })
+        });
+        let has_rates = snapshot.node.window_seconds.is_some();
+        Decision {
+            policy: policy.description.name.clone(),
+            policy_version: policy.description.version.clone(),
+            policy_digest: policy.component.digest().into(),
+            node: sample.node.name.clone(),
+            verdict: guard::verdict(
+                &assessment,
+                &candidates,
+                &self.rails.eviction,
+                ledger,
+                sample.clock,
+                has_rates,
+            ),
+            pressure: Pressure {
+                level: assessment.level,
+                signal: assessment.signal,
+                cause: Some(assessment.cause).filter(|_| assessment.level != Level::None),
+                available_bytes: assessment.available_bytes,
+                capacity_bytes: assessment.capacity_bytes,
+                threshold_bytes: assessment.threshold_bytes,
+                reason: assessment.reason,
+                terms: assessment.terms,
+            },
+            pods,
+            containers: guard::container_limits(sample, &snapshot, limits, self.rails.caps.as_ref()),
+            warnings: warnings.collect(),
+        }
+    }
+}
+
+/// One policy's part in a round. Its snapshot and its instance are made only if it is asked.
+struct Consultation<'a> {
+    configured: &'a Configured,
+    derive: Box<dyn Fn() -> Snapshot + 'a>,
+    snapshot: Option<Snapshot>,
+    instance: Option<Box<dyn Instance + 'a>>,
+}
+
+impl<'a> Consultation<'a> {
+    fn new(
+        configured: &'a Configured,
+        sample: &'a Sample,
+        before: Option<&'a Sample>,
+        rails: &'a Rails,
+        history: &'a History,
+    ) -> Consultation<'a> {
+        let derive = Box::new(move || {
+            snapshot::derive(sample, before, &configured.wants, &rails.protect, history.clone())
+        });
+        Consultation { configured, derive, snapshot: None, instance: None }
+    }
+
+    fn into_snapshot(self) -> Snapshot {
+        self.snapshot.unwrap_or_else(self.derive)
+    }
+}
+
+/// Asks each policy in turn until one answers for itself.
+fn first_answer<T>(
+    order: &mut [Consultation],
+    export: &'static str,
+    call: impl Fn(&mut dyn Instance, &[crate::base::api::Setting], &Snapshot) -> Result<Option<T>, String>,
+) -> Result<T, Fault> {
+    let mut fault = Fault {
+        policy: String::new(),
+        export,
+        what: "it answered use-default, and is itself the default".into(),
+    };
+    for Consultation { configured, derive, snapshot, instance } in order {
+        let policy = &configured.policy;
+        let instance = match instance {
+            Some(instance) => instance,
+            None => instance
+                .insert(policy.component.instantiate().map_err(|what| policy.fault("start-up", what))?),
+        };
+        let answer = call(instance.as_mut(), &configured.settings, snapshot.get_or_insert_with(derive));
+        if let Some(answer) = answer.map_err(|what| policy.fault(export, what))? {
+            return Ok(answer);
+        }
+        fault.policy.clone_from(&policy.description.name);
+    }
+    Err(fault)
+}

@@ -1,0 +1,177 @@
+//! What has been done about the pressure so far. Times are on the samples' clock.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::decide::config::Eviction;
+use crate::decide::decision::{Method, Victim};
+use crate::node::sample::{PodSample, Sample};
+
+/// The host gives up on a request well before this.
+const REPLY_SECONDS: f64 = 10.0;
+/// How long past its grace a pod may hold its memory before the next decision is made without it.
+const RELEASE_SECONDS: f64 = 15.0;
+/// How soon a refused eviction is tried again.
+const RETRY_SECONDS: f64 = 5.0;
+/// How long a pod that did not let go is left alone.
+const STUCK_SECONDS: f64 = 60.0;
+/// How long a VM that is slow to migrate is left alone. KubeVirt's budget would refuse meanwhile.
+const MIGRATING_SECONDS: f64 = 600.0;
+
+/// How far an eviction has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    /// The API server has not answered yet.
+    Requested,
+    /// The pod is stopping.
+    Accepted,
+    /// KubeVirt is moving the VM away.
+    Migrating,
+    /// Its processes have been killed.
+    Killed,
+}
+
+/// The one eviction under way.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InFlight {
+    /// Who goes, and how.
+    pub victim: Victim,
+    /// How far it has come.
+    pub stage: Stage,
+    /// When the host last acted on it. A slow answer from the API server does not put off a kill.
+    pub since: f64,
+}
+
+/// Why a pod did not go.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Refusal {
+    /// A disruption budget shields it.
+    Budget(String),
+    /// The API server did not answer.
+    Unreachable(String),
+    /// The API server denied it for another reason, such as RBAC or a webhook.
+    Denied(String),
+    /// The API server no longer has this pod, though its cgroup may live on.
+    Gone,
+    /// It was evicted, and did not release its memory in time.
+    Stuck,
+    /// Its processes were killed, and even that released no memory.
+    Unkillable,
+    /// Its VM is still migrating, past the time to wait for that.
+    Migrating,
+}
+
+/// The API server's answer to an eviction.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reply {
+    /// Deletion has begun.
+    Accepted,
+    /// KubeVirt has begun a live migration.
+    Migrating,
+    /// The pod stays.
+    Refused(Refusal),
+}
+
+/// The evictions under way, done and refused.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Ledger {
+    /// More samples will follow, so a doubtful decision can wait for rates.
+    pub watching: bool,
+    /// The eviction under way.
+    pub in_flight: Option<InFlight>,
+    /// When each eviction of the last minute took effect, by UID and time.
+    pub recent: Vec<(String, f64)>,
+    /// When the last evicted pod released its memory.
+    pub released_at: Option<f64>,
+    /// By UID: why a pod stays, and until when that holds.
+    pub refused: BTreeMap<String, (Refusal, f64)>,
+}
+
+impl Ledger {
+    /// The ledger of a host that takes sample after sample.
+    pub fn watching() -> Ledger {
+        Ledger { watching: true, ..Ledger::default() }
+    }
+
+    /// Notes that the host has acted on a verdict.
+    pub fn begin(&mut self, victim: &Victim, now: f64) {
+        let stage = if victim.method == Method::Kill { Stage::Killed } else { Stage::Requested };
+        self.in_flight = Some(InFlight { victim: victim.clone(), stage, since: now });
+        self.refused.remove(&victim.uid);
+        if stage == Stage::Killed {
+            self.count(&victim.uid, now);
+        }
+    }
+
+    /// Notes the API server's answer about the pod `uid`. A late answer is ignored.
+    pub fn answer(&mut self, uid: &str, reply: Reply, now: f64) {
+        let Some(flight) =
+            self.in_flight.take_if(|flight| flight.victim.uid == uid && flight.stage == Stage::Requested)
+        else {
+            return;
+        };
+        let already_accepted = self.recent.iter().any(|(recent, _)| recent == uid);
+        let stage = match reply {
+            Reply::Accepted => Stage::Accepted,
+            Reply::Migrating => Stage::Migrating,
+            // Only the shorter grace was refused. The pod is still on its way out.
+            Reply::Refused(Refusal::Unreachable(_) | Refusal::Gone) if already_accepted => Stage::Accepted,
+            Reply::Refused(refusal) => {
+                self.refused.insert(uid.into(), (refusal, now + RETRY_SECONDS));
+                return;
+            }
+        };
+        self.in_flight = Some(InFlight { stage, ..flight });
+        self.count(uid, now);
+    }
+
+    /// Brings the ledger up to a new sample. Call it before each decision.
+    pub fn observe(&mut self, sample: &Sample, rules: &Eviction) {
+        let now = sample.clock;
+        self.recent.retain(|(_, time)| now - time < 60.0);
+        self.refused.retain(|_, (_, until)| now < *until);
+        let Some(flight) = self.in_flight.take() else { return };
+        let pod = sample.pods.iter().find(|pod| pod.info.uid == flight.victim.uid);
+        let (patience, refusal, pause) = match flight.stage {
+            Stage::Requested => (REPLY_SECONDS, Refusal::Unreachable("no answer".into()), RETRY_SECONDS),
+            Stage::Migrating => (rules.migration_wait_seconds.into(), Refusal::Migrating, MIGRATING_SECONDS),
+            Stage::Accepted => {
+                (f64::from(flight.victim.grace_seconds) + RELEASE_SECONDS, Refusal::Stuck, STUCK_SECONDS)
+            }
+            Stage::Killed => (RELEASE_SECONDS, Refusal::Unkillable, STUCK_SECONDS),
+        };
+        if pod.is_none_or(|pod| has_let_go(sample, pod, flight.stage)) {
+            self.count(&flight.victim.uid, now);
+            self.released_at = Some(now);
+        } else if now - flight.since > patience {
+            self.refused.insert(flight.victim.uid, (refusal, now + pause));
+        } else {
+            self.in_flight = Some(flight);
+        }
+    }
+
+    fn count(&mut self, uid: &str, now: f64) {
+        if self.recent.iter().all(|(recent, _)| recent != uid) {
+            self.recent.push((uid.into(), now));
+        }
+    }
+}
+
+/// The sandbox outlives the containers, and after a kill the kubelet starts a new one at once.
+fn has_let_go(sample: &Sample, pod: &PodSample, stage: Stage) -> bool {
+    const RESIDUE: u64 = 4 << 20;
+    const VOLUME: u64 = 64 << 20;
+    let holds_little = pod.counters.as_ref().is_some_and(|counters| {
+        let held = [counters.anon, counters.shmem, counters.swap.or(Some(0))];
+        held.iter()
+            .try_fold(0_u64, |sum, bytes| Some(sum.saturating_add((*bytes)?)))
+            .is_some_and(|held| held < RESIDUE)
+    });
+    // A memory-backed volume is freed only when the kubelet unmounts it.
+    let holds_volume = pod.counters.as_ref().and_then(|counters| counters.shmem) > Some(VOLUME);
+    (sample.has_processes(pod) == Some(false) && !holds_volume) || (stage != Stage::Requested && holds_little)
+}

@@ -1,0 +1,13 @@
+//! From the bytes of users' files to a [`Sample`](crate::node::sample::Sample). Every host reads files
+//! through this, so all accept the same ones and give the same messages.
+
+mod assemble;
+pub mod capture;
+mod document;
+mod packed;
+mod sifted;
+
+pub use assemble::{Assembled, Inputs};
+pub use document::FileError;
+
+pub use crate::base::syntax;

@@ -1,0 +1,95 @@
+//! Cuts each pod and Node down as soon as the parser has passed it. A tree of values for a whole list would
+//! take twenty times the size of its file.
+
+use std::fmt;
+
+use k8s_openapi::api::core::v1::Node;
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+
+use super::packed::{PackedPod, name_of};
+use crate::base::syntax::typed;
+use crate::node::kube::NodeInfo;
+
+/// Any value of a file. An object that cannot be read keeps its error, since a syntax error further on comes first.
+pub enum Sifted {
+    Pod(Result<Option<PackedPod>, String>),
+    Node(Box<Result<NodeInfo, String>>),
+    Array(Vec<Sifted>),
+    /// Any other map, with its `items` apart.
+    Map(Value, Option<Box<Sifted>>),
+    Null,
+    Scalar,
+}
+
+impl Sifted {
+    /// `implied_kind` is for the items of a raw PodList or NodeList, which state none.
+    pub fn of_map(value: Value, items: Option<Box<Sifted>>, implied_kind: Option<&str>) -> Sifted {
+        match value["kind"].as_str().or(implied_kind).unwrap_or_default() {
+            "Pod" => Sifted::Pod(PackedPod::read(value)),
+            // `jq .items` of a raw PodList leaves pods with no kind, too.
+            "" if items.is_none() && value["spec"]["containers"].is_array() => {
+                Sifted::Pod(PackedPod::read(value))
+            }
+            "Node" => {
+                let name = name_of(&value);
+                let node = typed::<Node>(value).and_then(NodeInfo::try_from);
+                Sifted::Node(node.map_err(|cause| format!("node {name}: {cause}")).into())
+            }
+            _ => Sifted::Map(value, items),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Sifted {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Sifted, D::Error> {
+        deserializer.deserialize_any(Sieve)
+    }
+}
+
+struct Sieve;
+
+macro_rules! scalars {
+    ($($method:ident: $type:ty),*) => {$(
+        fn $method<E>(self, _: $type) -> Result<Sifted, E> {
+            Ok(Sifted::Scalar)
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for Sieve {
+    type Value = Sifted;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("any value")
+    }
+
+    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E>(self) -> Result<Sifted, E> {
+        Ok(Sifted::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Sifted, E> {
+        Ok(Sifted::Null)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<Sifted, A::Error> {
+        std::iter::from_fn(|| elements.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Sifted::Array)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Sifted, A::Error> {
+        let (mut fields, mut items) = (Map::new(), None);
+        while let Some(key) = entries.next_key::<String>()? {
+            if key == "items" {
+                items = Some(entries.next_value()?);
+            } else {
+                fields.insert(key, entries.next_value()?);
+            }
+        }
+        Ok(Sifted::of_map(fields.into(), items, None))
+    }
+}

@@ -1,0 +1,305 @@
+//! Pods.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod};
+use serde::{Deserialize, Serialize};
+
+use super::resources::{self, memory, size};
+use super::unix_seconds;
+use crate::base::api::{ContainerKind, Phase, Qos};
+use crate::base::text::excerpt;
+
+const MIRROR: &str = "kubernetes.io/config.mirror";
+const CONFIG_SOURCE: &str = "kubernetes.io/config.source";
+/// A copy of the whole manifest, environment values included.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+const API_UID_LENGTH: usize = 36;
+const CRITICAL_PRIORITY: i32 = 2_000_000_000;
+
+/// What decisions need of a container.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ContainerInfo {
+    /// Its name.
+    pub name: String,
+    /// When it runs.
+    pub kind: ContainerKind,
+    /// The runtime's ID, without the scheme.
+    pub id: Option<String>,
+    /// The memory request that the kubelet admitted.
+    pub request: Option<u64>,
+    /// The memory limit in force.
+    pub limit: Option<u64>,
+    /// `resources.limits.swap`.
+    pub swap_resource: Option<u64>,
+    /// How often it has restarted.
+    pub restarts: u32,
+}
+
+impl Default for ContainerInfo {
+    fn default() -> ContainerInfo {
+        let kind = ContainerKind::Regular;
+        ContainerInfo {
+            name: String::new(),
+            kind,
+            id: None,
+            request: None,
+            limit: None,
+            swap_resource: None,
+            restarts: 0,
+        }
+    }
+}
+
+/// What decisions need of a pod. It holds no environment value, argument or image.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodInfo {
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+    /// Its UID; empty in a manifest.
+    pub uid: String,
+    /// For the mirror of a static pod, the UID that the kubelet knows it by.
+    pub mirror_of: Option<String>,
+    /// It comes from a file on the node.
+    pub is_static: bool,
+    /// The node that it is bound to.
+    pub node_name: Option<String>,
+    /// Its class.
+    pub qos: Qos,
+    /// Its priority.
+    pub priority: i32,
+    /// Its phase.
+    pub phase: Phase,
+    /// Its deletion has begun.
+    pub terminating: bool,
+    /// Its `Ready` condition.
+    pub ready: Option<bool>,
+    /// When it started, in Unix seconds.
+    pub started_at: Option<f64>,
+    /// `activeDeadlineSeconds`.
+    pub deadline_seconds: Option<u32>,
+    /// `terminationGracePeriodSeconds`.
+    pub grace_seconds: u32,
+    /// The kind of its controller.
+    pub owner_kind: Option<String>,
+    /// `spec.resources` is set.
+    pub has_pod_level_resources: bool,
+    /// The memory request in `spec.resources`.
+    pub pod_level_request: Option<u64>,
+    /// The memory limit in `spec.resources`.
+    pub pod_level_limit: Option<u64>,
+    /// The memory in `spec.overhead`.
+    pub overhead: Option<u64>,
+    /// Init containers and sidecars in order, then the regular ones.
+    pub containers: Vec<ContainerInfo>,
+    /// Its labels.
+    pub labels: BTreeMap<String, String>,
+    /// Its annotations.
+    pub annotations: BTreeMap<String, String>,
+}
+
+impl Default for PodInfo {
+    fn default() -> PodInfo {
+        PodInfo {
+            namespace: "default".into(),
+            name: String::new(),
+            uid: String::new(),
+            mirror_of: None,
+            is_static: false,
+            node_name: None,
+            qos: Qos::Burstable,
+            priority: 0,
+            phase: Phase::Running,
+            terminating: false,
+            ready: None,
+            started_at: None,
+            deadline_seconds: None,
+            grace_seconds: 30,
+            owner_kind: None,
+            has_pod_level_resources: false,
+            pod_level_request: None,
+            pod_level_limit: None,
+            overhead: None,
+            containers: Vec::new(),
+            labels: BTreeMap::new(),
+            annotations: BTreeMap::new(),
+        }
+    }
+}
+
+impl PodInfo {
+    /// Cuts a pod down. `None` if it has finished or waits for a node, and so holds no memory.
+    pub fn from_pod(pod: Pod) -> Result<Option<PodInfo>, String> {
+        let (metadata, status) = (pod.metadata, pod.status.unwrap_or_default());
+        let name = metadata
+            .name
+            .filter(|name| !name.is_empty())
+            .ok_or("it has no metadata.name; is the file truncated?")?;
+        let spec = pod
+            .spec
+            .filter(|spec| !spec.containers.is_empty())
+            .ok_or("it has no spec.containers; is the file truncated?")?;
+        let node_name = spec.node_name.clone().filter(|name| !name.is_empty());
+        let phase = match status.phase.as_deref() {
+            Some("Succeeded" | "Failed") => return Ok(None),
+            Some("Pending") if node_name.is_none() => return Ok(None),
+            Some("Pending") => Phase::Pending,
+            Some("Running") => Phase::Running,
+            None | Some("" | "Unknown") => Phase::Unknown,
+            Some(other) => return Err(format!("status.phase: \"{}\" is no phase", excerpt(other, 40))),
+        };
+        let statuses =
+            [&status.init_container_statuses, &status.container_statuses].into_iter().flatten().flatten();
+        let statuses: BTreeMap<&str, &ContainerStatus> =
+            statuses.map(|status| (status.name.as_str(), status)).collect();
+        let init = spec.init_containers.iter().flatten().map(|container| {
+            let sidecar = container.restart_policy.as_deref() == Some("Always");
+            (container, if sidecar { ContainerKind::Sidecar } else { ContainerKind::Init })
+        });
+        let containers =
+            init.chain(spec.containers.iter().map(|container| (container, ContainerKind::Regular)));
+        let containers = containers.map(|(container, kind)| {
+            let status = statuses.get(container.name.as_str()).copied();
+            container_info(container, kind, status)
+                .map_err(|error| format!("container {}: {error}", container.name))
+        });
+        let containers = containers.collect::<Result<Vec<ContainerInfo>, String>>()?;
+        let computed_qos = resources::qos(&spec)?;
+        let pod_level = spec.resources.as_ref().filter(|resources| resources::is_set(resources));
+        let mut annotations = metadata.annotations.unwrap_or_default();
+        annotations.remove(LAST_APPLIED);
+        let uid = metadata.uid.unwrap_or_default();
+        // Any tenant can write this annotation. It is believed only of a pod that the API server did not create.
+        let is_static = uid.len() != API_UID_LENGTH
+            && annotations.get(CONFIG_SOURCE).is_some_and(|source| source != "api");
+        let owners = metadata.owner_references.unwrap_or_default();
+        let ready = status.conditions.iter().flatten().find(|condition| condition.type_ == "Ready");
+        let seconds = |number: i64| u32::try_from(number.max(0)).unwrap_or(u32::MAX);
+        let default = PodInfo::default();
+
+        Ok(Some(PodInfo {
+            namespace: metadata.namespace.unwrap_or(default.namespace),
+            name,
+            uid,
+            mirror_of: annotations.get(MIRROR).cloned(),
+            is_static,
+            node_name,
+            qos: match status.qos_class.as_deref() {
+                Some("Guaranteed") => Qos::Guaranteed,
+                Some("Burstable") => Qos::Burstable,
+                Some("BestEffort") => Qos::BestEffort,
+                _ => computed_qos,
+            },
+            priority: spec.priority.unwrap_or(0),
+            phase,
+            terminating: metadata.deletion_timestamp.is_some(),
+            ready: ready.map(|condition| condition.status == "True"),
+            started_at: status.start_time.as_ref().map(unix_seconds),
+            deadline_seconds: spec.active_deadline_seconds.map(seconds),
+            grace_seconds: spec.termination_grace_period_seconds.map_or(default.grace_seconds, seconds),
+            owner_kind: owners.into_iter().max_by_key(|owner| owner.controller).map(|owner| owner.kind),
+            has_pod_level_resources: pod_level.is_some(),
+            pod_level_request: memory(
+                pod_level.and_then(|resources| resources.requests.as_ref()),
+                "spec.resources.requests",
+            )?,
+            pod_level_limit: memory(
+                pod_level.and_then(|resources| resources.limits.as_ref()),
+                "spec.resources.limits",
+            )?,
+            overhead: memory(spec.overhead.as_ref(), "spec.overhead")?,
+            containers,
+            labels: metadata.labels.unwrap_or_default(),
+            annotations,
+        }))
+    }
+
+    /// `namespace/name`.
+    pub fn key(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+
+    /// Orders pods by namespace, then name.
+    pub fn sort_key(&self) -> (&str, &str) {
+        (&self.namespace, &self.name)
+    }
+
+    /// The UID in its cgroup's name and in the summary.
+    pub fn stats_uid(&self) -> &str {
+        self.mirror_of.as_deref().unwrap_or(&self.uid)
+    }
+
+    /// The kubelet never evicts it, and gives it no swap.
+    pub fn is_critical(&self) -> bool {
+        self.is_static || self.mirror_of.is_some() || self.priority >= CRITICAL_PRIORITY
+    }
+
+    /// The class that it would have if its CPU were set as its memory is.
+    pub fn class_by_memory(&self) -> Qos {
+        let pairs: Vec<(Option<u64>, Option<u64>)> = if self.has_pod_level_resources {
+            vec![(self.pod_level_request, self.pod_level_limit)]
+        } else {
+            self.containers.iter().map(|container| (container.request, container.limit)).collect()
+        };
+        if pairs.iter().all(|(request, limit)| request.max(limit).unwrap_or(0) == 0) {
+            Qos::BestEffort
+        } else if pairs.iter().all(|(request, limit)| *limit > Some(0) && request == limit) {
+            Qos::Guaranteed
+        } else {
+            Qos::Burstable
+        }
+    }
+
+    /// Its memory request as the kubelet counts it.
+    pub fn request(&self) -> u64 {
+        let (mut lasting, mut init_peak) = (0_u64, 0_u64);
+        for container in &self.containers {
+            let with_earlier = lasting.saturating_add(container.request.unwrap_or(0));
+            match container.kind {
+                ContainerKind::Init => init_peak = init_peak.max(with_earlier),
+                ContainerKind::Sidecar | ContainerKind::Regular => lasting = with_earlier,
+            }
+        }
+        let request = if self.has_pod_level_resources {
+            self.pod_level_request.unwrap_or(0)
+        } else {
+            lasting.max(init_peak)
+        };
+        let overhead = if request > 0 { self.overhead.unwrap_or(0) } else { 0 };
+        request.saturating_add(overhead).min(i64::MAX.unsigned_abs())
+    }
+}
+
+fn container_info(
+    spec: &Container,
+    kind: ContainerKind,
+    status: Option<&ContainerStatus>,
+) -> Result<ContainerInfo, String> {
+    let wished = spec.resources.as_ref();
+    let wished_limits = wished.and_then(|resources| resources.limits.as_ref());
+    let wished_limit = memory(wished_limits, "resources.limits")?;
+    // The API server fills a missing request from the limit; a manifest has not been through it.
+    let wished_request =
+        memory(wished.and_then(|resources| resources.requests.as_ref()), "resources.requests")?
+            .or(wished_limit);
+
+    // A pending resize has changed the spec, but not what the kubelet goes by.
+    let in_force = status.and_then(|status| status.resources.as_ref());
+    let allocated = status.and_then(|status| status.allocated_resources.as_ref());
+    let admitted = allocated.or(in_force.and_then(|resources| resources.requests.as_ref()));
+    let id = status.and_then(|status| status.container_id.as_deref());
+    Ok(ContainerInfo {
+        name: spec.name.clone(),
+        kind,
+        id: id.map(|id| id.split_once("://").map_or(id, |(_, id)| id).to_owned()),
+        request: memory(admitted, "allocatedResources")?.or(wished_request),
+        limit: memory(in_force.and_then(|resources| resources.limits.as_ref()), "status resources.limits")?
+            .or(wished_limit),
+        swap_resource: size(wished_limits, "swap", "resources.limits")?,
+        restarts: status.and_then(|status| u32::try_from(status.restart_count).ok()).unwrap_or(0),
+    })
+}

@@ -1,0 +1,56 @@
+//! Requests and limits, and the QoS class that follows from them.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{PodSpec, ResourceRequirements};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+
+use crate::base::api::Qos;
+use crate::base::quantity;
+
+pub type ResourceList = BTreeMap<String, Quantity>;
+
+/// One resource of a list, in bytes. `path` names the list in a message.
+pub fn size(list: Option<&ResourceList>, name: &str, path: &str) -> Result<Option<u64>, String> {
+    let text = list.and_then(|list| list.get(name));
+    text.map(|text| quantity::bytes(&text.0).map_err(|error| format!("{path}.{name}: {error}"))).transpose()
+}
+
+pub fn memory(list: Option<&ResourceList>, path: &str) -> Result<Option<u64>, String> {
+    size(list, "memory", path)
+}
+
+/// Whether `spec.resources` takes the place of the containers' figures.
+pub fn is_set(resources: &ResourceRequirements) -> bool {
+    let lists = [&resources.requests, &resources.limits];
+    lists.into_iter().flatten().any(|list| list.contains_key("cpu") || list.contains_key("memory"))
+}
+
+/// The class, for a pod whose status does not state one.
+pub fn qos(spec: &PodSpec) -> Result<Qos, String> {
+    let containers = spec.containers.iter().chain(spec.init_containers.iter().flatten());
+    let deciding: Vec<Option<&ResourceRequirements>> =
+        match spec.resources.as_ref().filter(|resources| is_set(resources)) {
+            Some(pod_level) => vec![Some(pod_level)],
+            None => containers.map(|container| container.resources.as_ref()).collect(),
+        };
+    let (mut any, mut all_equal) = (false, true);
+    for resources in deciding {
+        for (name, scale) in [("cpu", 3), ("memory", 0)] {
+            let read = |list: Option<&ResourceList>| {
+                let text = list.and_then(|list| list.get(name));
+                text.map(|text| quantity::scaled(&text.0, scale).map_err(|error| format!("{name}: {error}")))
+                    .transpose()
+            };
+            let limit = read(resources.and_then(|resources| resources.limits.as_ref()))?.unwrap_or(0);
+            let request = read(resources.and_then(|resources| resources.requests.as_ref()))?.unwrap_or(limit);
+            any |= request > 0 || limit > 0;
+            all_equal &= limit > 0 && request == limit;
+        }
+    }
+    Ok(match (any, all_equal) {
+        (false, _) => Qos::BestEffort,
+        (true, true) => Qos::Guaranteed,
+        (true, false) => Qos::Burstable,
+    })
+}

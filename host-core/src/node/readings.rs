@@ -1,0 +1,171 @@
+//! Raw figures, as the kernel or the kubelet gave them. What could not be read is `None`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::api::{CompressedSwap, Limit, Watermarks};
+use crate::node::node_setup::NodeSetup;
+
+/// One line of a pressure file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PressureLine {
+    /// Percent over 10 s.
+    pub avg10: f64,
+    /// Percent over 60 s.
+    pub avg60: f64,
+    /// Percent over 300 s.
+    pub avg300: f64,
+    /// Microseconds in all.
+    pub total: u64,
+}
+
+/// A pressure file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pressure {
+    /// At least one task waited.
+    pub some: PressureLine,
+    /// All tasks waited.
+    pub full: PressureLine,
+}
+
+/// The figures of one cgroup. Sizes are bytes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Counters {
+    /// Changes when a new cgroup takes an old one's name, so that no rate spans the two.
+    pub identity: Option<u64>,
+    /// It holds a process.
+    pub populated: Option<bool>,
+    /// When a summary's figures were taken, in Unix seconds.
+    pub taken_at: Option<f64>,
+    /// `memory.current`.
+    pub memory: Option<u64>,
+    /// That less inactive page cache.
+    pub working_set: Option<u64>,
+    /// Resident anonymous memory.
+    pub anon: Option<u64>,
+    /// Resident tmpfs and shared memory.
+    pub shmem: Option<u64>,
+    /// Locked or `noswap` memory.
+    pub unevictable: Option<u64>,
+    /// Active and inactive page cache.
+    pub page_cache: Option<u64>,
+    /// Memory that is in both RAM and swap.
+    pub swap_cached: Option<u64>,
+    /// The lower of `memory.max` and `memory.high`.
+    pub memory_limit: Option<Limit>,
+    /// `memory.swap.current`.
+    pub swap: Option<u64>,
+    /// `memory.swap.max`.
+    pub swap_limit: Option<Limit>,
+    /// Pages read back from swap.
+    pub anon_refaults: Option<u64>,
+    /// Pages of cache read again.
+    pub file_refaults: Option<u64>,
+    /// Faults that needed I/O.
+    pub major_faults: Option<u64>,
+    /// `memory.pressure`.
+    pub memory_pressure: Option<Pressure>,
+    /// `io.pressure`.
+    pub io_pressure: Option<Pressure>,
+}
+
+/// The figures of the machine and of the cgroups above the pods. Sizes are bytes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Machine {
+    /// 1 or 2.
+    pub cgroup_version: Option<u32>,
+    /// Cgroups have `memory.swap.max`.
+    pub swap_accounting: Option<bool>,
+    /// MemTotal.
+    pub total: Option<u64>,
+    /// MemAvailable.
+    pub available: Option<u64>,
+    /// MemFree.
+    pub free: Option<u64>,
+    /// The part of MemTotal that no line of meminfo explains. A hidden balloon shows here.
+    pub unaccounted: Option<u64>,
+    /// Hugetlb.
+    pub hugepages: Option<u64>,
+    /// The ZFS cache above its minimum.
+    pub zfs_reclaimable: Option<u64>,
+    /// The kernel's watermarks.
+    pub watermarks: Option<Watermarks>,
+    /// The size of a page.
+    pub page_size: Option<u64>,
+    /// `vm.swappiness`.
+    pub swappiness: Option<u32>,
+    /// SwapTotal.
+    pub swap_total: Option<u64>,
+    /// SwapFree.
+    pub swap_free: Option<u64>,
+    /// The zram swap devices together.
+    pub zram: Option<CompressedSwap>,
+    /// The zswap pool.
+    pub zswap: Option<CompressedSwap>,
+    /// The balloon, as its driver counts it.
+    pub balloon: Option<u64>,
+    /// Pages read from swap.
+    pub swap_ins: Option<u64>,
+    /// Pages written to swap.
+    pub swap_outs: Option<u64>,
+    /// `oom_kill` in vmstat.
+    pub oom_kills: Option<u64>,
+    /// The whole machine.
+    pub root: Counters,
+    /// The kubepods cgroup.
+    pub all_pods: Counters,
+    /// Its child for Burstable pods.
+    pub burstable_pods: Counters,
+    /// Its child for BestEffort pods.
+    pub best_effort_pods: Counters,
+    /// `system.slice`.
+    pub system: Counters,
+    /// How the node is set up. It is slow to read and to change, so the agent's rounds go without.
+    pub setup: Option<Box<NodeSetup>>,
+}
+
+impl Machine {
+    /// Fills from a summary what the node's own files did not show.
+    pub(crate) fn or_summary(mut self, summary: Machine) -> Machine {
+        if self.total.is_none() {
+            (self.total, self.swap_total, self.swap_free) =
+                (summary.total, summary.swap_total, summary.swap_free);
+            self.root = summary.root.clone();
+        }
+        self.root.working_set = self.root.working_set.or(summary.root.working_set);
+        if self.all_pods.memory.is_none() {
+            self.all_pods = summary.all_pods;
+        }
+        self
+    }
+}
+
+/// The figures of a pod's containers. They are boxed, since the smallest map has room for eleven.
+pub type ContainerCounters = BTreeMap<String, Box<Counters>>;
+
+/// The figures of a pod and its containers.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PodReadings {
+    /// The pod's own cgroup.
+    pub counters: Counters,
+    /// By runtime ID in a cgroup tree; by name in a summary.
+    pub containers: ContainerCounters,
+}
+
+/// All that one source shows at one moment.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Readings {
+    /// Seconds on a clock that only goes forward.
+    pub clock: f64,
+    /// Unix seconds.
+    pub unix_time: Option<f64>,
+    /// The machine.
+    pub machine: Machine,
+    /// By the UID that the kubelet uses. A summary also lists each as `namespace/name`.
+    pub pods: BTreeMap<String, PodReadings>,
+}

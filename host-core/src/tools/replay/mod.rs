@@ -1,0 +1,218 @@
+//! Runs policies over a recording, beside what really happened. Its serialised form is the JSON that
+//! users rely on: only add to it.
+
+mod contender;
+mod events;
+
+pub use contender::Contender;
+pub use events::Event;
+use serde::Serialize;
+
+use crate::base::api::{Cause, Level};
+use crate::decide::config::Mode;
+use crate::decide::decision::{Action, PodWarning};
+use crate::node::sample::Sample;
+use crate::tools::recording::{Decided, Header, Recording, Round};
+
+/// More samples than the rates' window ever spans.
+const LONGEST_LEAD_IN: usize = 64;
+
+/// A recording, replayed.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Replay {
+    /// The node's name.
+    pub node: Option<String>,
+    /// The recording's end is missing.
+    pub cut_off: bool,
+    /// Rounds that only supplied history: the first few, and those after a gap.
+    pub lead_in_rounds: usize,
+    /// Rounds that the recorder dropped.
+    pub missing_rounds: u64,
+    /// The agent that made the recording.
+    pub agent: Agent,
+    /// Each policy's result.
+    pub policies: Vec<Outcome>,
+    /// Every round, in order.
+    pub timeline: Vec<Moment>,
+}
+
+/// The agent, as it was set up in the first round.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Agent {
+    /// Its policy's name.
+    pub policy: String,
+    /// Whether it acted.
+    pub mode: Mode,
+    /// Its first eviction or, with none, its first hold.
+    pub first_action: Option<FirstAction>,
+}
+
+/// What one policy makes of the recording.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    /// Its name.
+    pub policy: String,
+    /// It is the very file that the agent ran.
+    pub same_as_agent: bool,
+    /// Its first eviction or, with none, its first hold.
+    pub first_action: Option<FirstAction>,
+    /// The time of the first round in which it evicts otherwise than really happened. Later samples are
+    /// not this policy's future.
+    pub diverges_at_seconds: Option<f64>,
+    /// How many rounds it decided.
+    pub rounds: usize,
+    /// In how many it decided exactly as the agent did: pressure, action, ranking and swap limits.
+    pub matching_rounds: usize,
+}
+
+/// An eviction or a hold.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FirstAction {
+    /// When, from the start of the recording.
+    pub seconds: f64,
+    /// What.
+    #[serde(flatten)]
+    pub action: Action,
+    /// Why.
+    pub reason: String,
+    /// The pods that came earlier in the ranking, each with why it stays.
+    pub passed_over: Vec<PodWarning>,
+}
+
+/// One round.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Moment {
+    /// From the start of the recording.
+    pub seconds: f64,
+    /// Unix seconds.
+    pub unix_time: Option<f64>,
+    /// What happened on the node since the round before.
+    pub events: Vec<Event>,
+    /// What the agent decided.
+    pub agent: Stance,
+    /// What each policy decides; empty in a lead-in round.
+    pub policies: Vec<Stance>,
+}
+
+/// One decision, in short.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stance {
+    /// How short memory is.
+    pub level: Level,
+    /// The signal that fired or, on a calm node, the main one.
+    pub signal: String,
+    /// Who is to blame; `None` on a calm node.
+    pub cause: Option<Cause>,
+    /// The headroom by that signal.
+    pub available_bytes: Option<i64>,
+    /// What happens.
+    #[serde(flatten)]
+    pub action: Action,
+}
+
+impl From<Decided> for Stance {
+    fn from(Decided { level, signal, cause, available_bytes, action, .. }: Decided) -> Stance {
+        Stance { level, signal, cause, available_bytes, action }
+    }
+}
+
+/// Replays a recording. Each policy sees the agent's own samples and the evictions that were under way.
+pub fn replay(recording: &Recording, mut contenders: Vec<Contender>) -> Result<Replay, String> {
+    let (header, first) = recording.first()?;
+    let outcomes = contenders.iter().map(|contender| Outcome {
+        policy: contender.name().into(),
+        same_as_agent: contender.is_file_of(&header),
+        first_action: None,
+        diverges_at_seconds: None,
+        rounds: 0,
+        matching_rounds: 0,
+    });
+    let mut replay = Replay {
+        node: first.sample.node.name.clone(),
+        cut_off: recording.is_cut_off(),
+        lead_in_rounds: 0,
+        missing_rounds: 0,
+        agent: Agent { policy: header.policy.clone(), mode: header.mode, first_action: None },
+        policies: outcomes.collect(),
+        timeline: Vec::new(),
+    };
+    // While the engines lack the agent's history, the samples that will supply it.
+    let mut lead_in: Option<Vec<Sample>> = Some(Vec::new());
+    let mut previous: Option<Round> = None;
+    for next in recording.rounds() {
+        let (header, round) = next?;
+        if let Some(previous) = &previous {
+            let step = round.number.checked_sub(previous.number).filter(|&step| step > 0);
+            let step =
+                step.ok_or_else(|| format!("round {} comes after round {}", round.number, previous.number))?;
+            if step > 1 {
+                replay.missing_rounds += step - 1;
+                lead_in = Some(Vec::new());
+            }
+        }
+        contenders.iter_mut().try_for_each(|contender| contender.follow(&header))?;
+        lead_in.take_if(|earlier| contenders.iter_mut().all(|one| one.resume(&header, &round, earlier)));
+
+        let seconds = ((round.sample.clock - first.sample.clock) * 1000.0).round() / 1000.0;
+        note_action(&mut replay.agent.first_action, seconds, &round.decided);
+        let mut policies = Vec::new();
+        if let Some(earlier) = &mut lead_in {
+            earlier.drain(..earlier.len().saturating_sub(LONGEST_LEAD_IN));
+            earlier.push(round.sample.clone());
+            replay.lead_in_rounds += 1;
+        } else {
+            for (contender, outcome) in contenders.iter_mut().zip(&mut replay.policies) {
+                let decided =
+                    contender.decide(&header, &round).map_err(|fault| format!("at {seconds} s: {fault}"))?;
+                outcome.note(seconds, &decided, &header, &round.decided);
+                policies.push(decided.into());
+            }
+        }
+        replay.timeline.push(Moment {
+            seconds,
+            unix_time: round.sample.unix_time,
+            events: previous.as_ref().map(|previous| events::between(previous, &round)).unwrap_or_default(),
+            agent: round.decided.clone().into(),
+            policies,
+        });
+        previous = Some(round);
+    }
+    Ok(replay)
+}
+
+impl Outcome {
+    fn note(&mut self, seconds: f64, decided: &Decided, header: &Header, agent: &Decided) {
+        self.rounds += 1;
+        self.matching_rounds += usize::from(decided.agrees_with(agent));
+        note_action(&mut self.first_action, seconds, decided);
+        let evicted = victim_uid(&agent.action).filter(|_| header.mode == Mode::Enforce);
+        if victim_uid(&decided.action) != evicted {
+            self.diverges_at_seconds.get_or_insert(seconds);
+        }
+    }
+}
+
+fn victim_uid(action: &Action) -> Option<&str> {
+    match action {
+        Action::Evict { victim } => Some(&victim.uid),
+        _ => None,
+    }
+}
+
+fn note_action(first: &mut Option<FirstAction>, seconds: f64, decided: &Decided) {
+    let replaces = match decided.action {
+        Action::Evict { .. } => first.as_ref().is_none_or(|first| victim_uid(&first.action).is_none()),
+        Action::Hold { .. } => first.is_none(),
+        Action::None | Action::Wait => false,
+    };
+    if replaces {
+        let Decided { action, reason, passed_over, .. } = decided.clone();
+        *first = Some(FirstAction { seconds, action, reason, passed_over });
+    }
+}

@@ -1,0 +1,25 @@
+//! What the agent last found, for its metrics, its servers and its recorder.
+
+use std::sync::Arc;
+
+use swapwarden_core::config::{Config, Mode};
+use swapwarden_core::decision::Decision;
+use swapwarden_core::doctor::Finding;
+use swapwarden_core::sample::Sample;
+
+/// A finished round.
+pub struct Round {
+    pub mode: Mode,
+    pub sample: Sample,
+    pub decision: Decision,
+    pub config: Arc<Config>,
+    /// The pod annotations that the policy reads.
+    pub annotations: Vec<String>,
+}
+
+/// The last results of doctor's checks.
+#[derive(Default)]
+pub struct Checkup {
+    pub findings: Vec<Finding>,
+    pub balloon_bytes: Option<u64>,
+}
