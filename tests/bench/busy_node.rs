@@ -1,9 +1,12 @@
 //! A calm node of any size, made from copies of three real pods and their cgroups.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::collections::BTreeMap;
+use std::ffi::CString;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{Mode, OFlags, open, openat};
 use serde_json::{Value, json};
 use swapwarden::node::{NodeRoot, cgroups};
 use swapwarden_core::kube::{NodeInfo, PodInfo};
@@ -112,8 +115,8 @@ pub struct Saved {
     pub folder: TempDir,
     node: BusyNode,
     pods: Vec<PodInfo>,
-    /// The files that a round reads.
-    files: Vec<PathBuf>,
+    /// The names of the files that a round reads, by their folder.
+    files: BTreeMap<CString, Vec<CString>>,
 }
 
 impl Saved {
@@ -139,7 +142,13 @@ impl Saved {
             json!({"apiVersion": "v1", "kind": "List", "items": manifests}).to_string(),
         );
         write(&folder, "node.json", BusyNode::node().to_string());
-        Saved { folder, node, pods, files }
+        let mut by_folder: BTreeMap<CString, Vec<CString>> = BTreeMap::new();
+        for path in files {
+            let [folder, name] = [path.parent().unwrap().as_os_str(), path.file_name().unwrap()]
+                .map(|part| CString::new(part.as_bytes()).unwrap());
+            by_folder.entry(folder).or_default().push(name);
+        }
+        Saved { folder, node, pods, files: by_folder }
     }
 
     /// Reads the node as the agent does, and dates the sample.
@@ -148,10 +157,16 @@ impl Saved {
         Sample { clock, ..self.node.root.sample(info, None, self.pods.clone()).unwrap() }
     }
 
-    /// Opens, reads and closes each file of a round, and does nothing else.
+    /// Opens, reads and closes each file of a round from its folder's descriptor, as the agent does, and nothing else.
     pub fn read_bare(&self) -> usize {
         let mut buffer = [0; 4096];
-        self.files.iter().map(|path| File::open(path).unwrap().read(&mut buffer).unwrap()).sum()
+        let read_folder = |(folder, names): (&CString, &Vec<CString>)| {
+            let folder = open(folder, OFlags::DIRECTORY, Mode::empty()).unwrap();
+            let files =
+                names.iter().map(|name| openat(&folder, name, OFlags::RDONLY, Mode::empty()).unwrap());
+            files.map(|file| rustix::io::read(file, &mut buffer).unwrap()).sum::<usize>()
+        };
+        self.files.iter().map(read_folder).sum()
     }
 }
 

@@ -1,4 +1,4 @@
-//! The real agent with 110 pods, against a real API server. It observes, and the node is a folder.
+//! The real agent with 110 pods, against a real API server. It enforces, and the node is a folder.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -19,7 +19,7 @@ use tokio::runtime::Runtime;
 use crate::busy_node::{BusyNode, replace};
 use crate::status_mib;
 use crate::support::eventually;
-use crate::support::live_node::{Agent, LiveNode};
+use crate::support::live_node::{Agent, LiveNode, enforce};
 use crate::table::report;
 
 const PODS: usize = 110;
@@ -53,7 +53,7 @@ impl Cluster {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let admin = Kubeconfig::read_from(live.plane.folder.path().join("admin.conf")).unwrap();
         let api = runtime.block_on(async { Api::default_namespaced(Client::try_from(admin).unwrap()) });
-        let agent = live.start_agent(json!({}));
+        let agent = live.start_agent(enforce());
         let mut cluster = Cluster { agent, live, node, runtime, api, running: VecDeque::new(), started: 0 };
         (0..PODS / PODS_AT_ONCE).for_each(|_| cluster.start_some());
         cluster.agent.rounds(1);
@@ -147,7 +147,9 @@ pub fn churn() {
         let mut policy = PolicyFile::default_policy().unwrap().bytes.into_owned();
         policy.extend([&[0, 4, 3], format!("{reload:03}").as_bytes()].concat());
         let digest = swapwarden::sandbox::digest(&policy);
-        cluster.live.configure(json!({"policy": "policy.wasm"}), &[("policy.wasm", &policy)]);
+        let mut config = enforce();
+        config["policy"] = "policy.wasm".into();
+        cluster.live.configure(config, &[("policy.wasm", &policy)]);
         for _ in 0..PODS_FOR_EACH_RELOAD / PODS_AT_ONCE {
             cluster.stop_some();
             cluster.start_some();

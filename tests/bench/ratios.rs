@@ -1,11 +1,17 @@
 //! Costs that are compared within one run, so that the machine's speed cancels out.
 
 use std::hint::black_box;
-use std::io::{self, Read};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Instant;
 
+use serde_json::json;
+use swapwarden_core::api::History;
+use swapwarden_core::config::Protect;
 use swapwarden_core::guard::{Ledger, Rails};
+use swapwarden_core::snapshot;
+use tempfile::NamedTempFile;
 
 use crate::busy_node::Saved;
 use crate::table::{report, tenfold};
@@ -14,6 +20,7 @@ use crate::{status_mib, support};
 const SIZES: [usize; 3] = [110, 250, 2500];
 const ROUNDS: u32 = 21;
 const COMMANDS: u32 = 5;
+const CLUSTER_PODS: usize = 150_000;
 
 fn milliseconds<T>(work: impl FnOnce() -> T) -> f64 {
     let start = Instant::now();
@@ -34,38 +41,81 @@ fn medians<const N: usize>(turns: u32, measure: impl FnMut(u32) -> [f64; N]) -> 
 pub fn round() {
     let nodes = SIZES.map(Saved::new);
     let mut engines = SIZES.map(|_| support::engine("weighted", &[], Rails::default()));
-    let times: [f64; 6] = medians(ROUNDS, |turn| {
-        std::array::from_fn(|index| {
-            let (node, engine) = (&nodes[index / 2], &mut engines[index / 2]);
+    let wants = engines[0].policies().chosen.wants.clone();
+    let times: [f64; 12] = medians(ROUNDS, |turn| {
+        let steps = nodes.iter().zip(&mut engines).flat_map(|(node, engine)| {
             // Both find the kernel's caches as warm.
             node.read_bare();
-            match index % 2 {
-                0 => milliseconds(|| node.read_bare()),
-                _ => milliseconds(|| engine.decide(&node.sample(turn.into()), &Ledger::watching()).unwrap()),
-            }
-        })
+            let bare = milliseconds(|| node.read_bare());
+            let mut sample = None;
+            let read = milliseconds(|| sample = Some(node.sample(turn.into())));
+            let (sample, earlier) = (sample.unwrap(), node.sample(-1.0));
+            let derive =
+                || snapshot::derive(&sample, Some(&earlier), &wants, &Protect::default(), History::default());
+            let snapshot = milliseconds(derive);
+            [bare, read, snapshot, milliseconds(move || engine.decide(&sample, &Ledger::watching()).unwrap())]
+        });
+        steps.collect::<Vec<f64>>().try_into().unwrap()
     });
-    for (pods, pair) in SIZES.iter().zip(times.chunks(2)) {
-        let what = format!("A round against bare reads, {pods} pods ({:.1} and {:.1} ms)", pair[1], pair[0]);
-        report(&what, pair[1] / pair[0], 1.5, " times");
+    let (steps, _) = times.as_chunks::<4>();
+    for (pods, [bare, read, _, decide]) in SIZES.iter().zip(steps) {
+        let what =
+            format!("A round against bare reads, {pods} pods ({read:.1} + {decide:.1} and {bare:.1} ms)");
+        report(&what, (read + decide) / bare, 1.5, " times");
     }
-    tenfold("A round's time", times[3], times[5], "ms");
+    for (step, what) in (1..).zip(["Reading the node", "Building a snapshot", "Deciding, with the snapshot"])
+    {
+        tenfold(what, steps[1][step], steps[2][step], "ms");
+    }
 }
 
+/// Start-up would hide the growth, so this compares what 250 more pods cost with what 2,500 more do.
 pub fn command_line() {
-    let nodes = [250, 2500].map(Saved::new);
-    let [small_time, small_mib, large_time, large_mib] =
-        medians(COMMANDS, |_| nodes.each_ref().map(rank).as_flattened().try_into().unwrap());
-    tenfold("`rank`'s time", small_time, large_time, "ms");
-    tenfold("`rank`'s peak memory", small_mib, large_mib, "MiB");
+    let nodes = [60, 310, 2560].map(Saved::new);
+    let [least_time, least_mib, small_time, small_mib, large_time, large_mib] = medians(COMMANDS, |_| {
+        nodes.each_ref().map(|node| rank(node.folder.path(), &[])).as_flattened().try_into().unwrap()
+    });
+    tenfold("`rank`'s time beyond start-up", small_time - least_time, large_time - least_time, "ms");
+    tenfold("`rank`'s peak memory beyond start-up", small_mib - least_mib, large_mib - least_mib, "MiB");
+}
+
+pub fn whole_cluster() {
+    let file = NamedTempFile::new().unwrap();
+    let mut out = BufWriter::new(file.as_file());
+    write!(out, r#"{{"apiVersion": "v1", "items": ["#).unwrap();
+    for number in 0..CLUSTER_PODS {
+        let resources =
+            json!({"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"memory": "512Mi"}});
+        let pod = json!({
+            "apiVersion": "v1", "kind": "Pod",
+            "metadata": {
+                "name": format!("service-7d4b9c6f58-{number}"), "namespace": "shop",
+                "uid": format!("{number:08}-dbcc-408b-b573-1e66d3411c1d"),
+                "labels": {"app.kubernetes.io/name": "service", "pod-template-hash": "7d4b9c6f58"},
+            },
+            "spec": {
+                "nodeName": format!("node-{}", number / 60),
+                "containers": [{"name": "app", "image": "registry.example.com/service:1", "resources": resources}],
+            },
+            "status": {"phase": "Running", "qosClass": "Burstable", "startTime": "2026-01-01T00:00:00Z"},
+        });
+        write!(out, "{}{pod:#}", if number > 0 { "," } else { "" }).unwrap();
+    }
+    write!(out, r#"], "kind": "List"}}"#).and_then(|()| out.flush()).unwrap();
+    let size = file.as_file().metadata().unwrap().len() as f64 / support::MIB as f64;
+    let [time, mib] = rank(file.path(), &["--node", "node-7"]);
+    let what = format!(
+        "`rank`'s peak memory against a file of 150,000 pods ({mib:.0} and {size:.0} MiB, {time:.0} ms)"
+    );
+    report(&what, mib / size, 3.0, " times");
 }
 
 /// The time and the peak memory of one command.
-fn rank(node: &Saved) -> [f64; 2] {
+fn rank(input: &Path, flags: &[&str]) -> [f64; 2] {
     let mut mib = 0.0;
     let time = milliseconds(|| {
         let mut command = support::command();
-        command.args(["rank", "--output", "json"]).arg(node.folder.path());
+        command.args(["rank", "--output", "json"]).arg(input).args(flags);
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut output = child.stdout.take().unwrap();
         // The answer is larger than a pipe, so the process is still there once it has all been made.

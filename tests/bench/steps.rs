@@ -74,6 +74,7 @@ fn load(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("load");
     for (name, _) in BUILT_INS {
         let file = PolicyFile::find(name, Path::new("")).unwrap();
+        // From the cache, after the first time.
         group.bench_function(name, |bench| bench.iter(|| file.load().unwrap()));
     }
 }

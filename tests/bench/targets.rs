@@ -21,9 +21,10 @@ fn status_mib(process: u32, key: &str) -> f64 {
 }
 
 fn main() {
-    let parts: [Part; 4] = [
+    let parts: [Part; 5] = [
         ("round", ratios::round),
         ("command-line", ratios::command_line),
+        ("whole-cluster", ratios::whole_cluster),
         ("calm-agent", footprint::calm),
         ("churn", footprint::churn),
     ];
