@@ -21,6 +21,7 @@ mod node_files;
 mod output;
 mod properties;
 mod replay;
+mod search;
 mod support;
 mod traces;
 mod triggers;

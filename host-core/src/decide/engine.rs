@@ -1,11 +1,12 @@
 //! One round: sample to snapshot, policy, guard rails, decision. It keeps the history between rounds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::api::{
     AssessAnswer, Assessment, ContainerLimit, History, Level, LimitsAnswer, RankAnswer, RankedPod, Snapshot,
+    Wants,
 };
 use crate::decide::decision::{Action, Decision, PodDecision, PodWarning, Pressure, Verdict};
 use crate::decide::guard::{self, Candidate, Ledger, Rails};
@@ -13,8 +14,10 @@ use crate::decide::policy::{
     Configured, Fault, Instance, Policy, check_assessment, check_limits, check_ranking,
 };
 use crate::decide::rates::Window;
+use crate::decide::reprieves::Reprieves;
 use crate::decide::settings::GivenSettings;
 use crate::decide::snapshot;
+use crate::decide::trends::Trends;
 use crate::node::kube::annotations;
 use crate::node::sample::Sample;
 
@@ -43,6 +46,9 @@ struct Previous {
     /// When each condition was first met.
     conditions: BTreeMap<String, f64>,
     carry: Vec<(String, f64)>,
+    /// It was the default's, after the chosen policy had failed.
+    #[serde(default)]
+    fell_back: bool,
 }
 
 /// An engine's history between two rounds. With the samples since its baseline, another engine can
@@ -55,6 +61,16 @@ pub struct Checkpoint {
     /// The clock of the sample that the last rates were taken against.
     baseline: Option<f64>,
     previous: Option<Previous>,
+    reprieves: Reprieves,
+    trends: Option<Trends>,
+}
+
+impl Checkpoint {
+    /// Without its largest part, which an engine that has [watched](Engine::watch) every round since the last
+    /// whole checkpoint has too.
+    pub fn abridged(self) -> Checkpoint {
+        Checkpoint { trends: None, ..self }
+    }
 }
 
 /// Decides for one node, round after round.
@@ -65,6 +81,8 @@ pub struct Engine {
     started: bool,
     baseline: Option<f64>,
     previous: Option<Previous>,
+    reprieves: Reprieves,
+    trends: Trends,
 }
 
 struct Answers {
@@ -77,7 +95,16 @@ struct Answers {
 impl Engine {
     /// An engine with no history.
     pub fn new(policies: Policies, rails: Rails) -> Engine {
-        Engine { policies, rails, window: Window::default(), started: false, baseline: None, previous: None }
+        Engine {
+            policies,
+            rails,
+            window: Window::default(),
+            started: false,
+            baseline: None,
+            previous: None,
+            reprieves: Reprieves::default(),
+            trends: Trends::default(),
+        }
     }
 
     /// The policies in use.
@@ -100,7 +127,25 @@ impl Engine {
 
     /// Its history so far.
     pub fn checkpoint(&self) -> Checkpoint {
-        Checkpoint { started: self.started, baseline: self.baseline, previous: self.previous.clone() }
+        Checkpoint {
+            started: self.started,
+            baseline: self.baseline,
+            previous: self.previous.clone(),
+            reprieves: self.reprieves.clone(),
+            trends: Some(self.trends.clone()),
+        }
+    }
+
+    /// Takes in a recorded round on which it does not decide.
+    pub fn watch(&mut self, checkpoint: &Checkpoint, sample: &Sample) {
+        self.adopt_trends(checkpoint);
+        self.trends.observe(sample);
+    }
+
+    fn adopt_trends(&mut self, checkpoint: &Checkpoint) {
+        if let Some(trends) = &checkpoint.trends {
+            self.trends.clone_from(trends);
+        }
     }
 
     /// Carries on from a checkpoint, or returns false if `earlier`, the unbroken run of samples that led
@@ -112,33 +157,61 @@ impl Engine {
         earlier[first..].iter().for_each(|sample| self.window.remember(sample));
         (self.started, self.baseline) = (checkpoint.started, checkpoint.baseline);
         self.previous = checkpoint.previous.clone().filter(|_| same_policy);
+        self.reprieves.clone_from(&checkpoint.reprieves);
+        self.adopt_trends(checkpoint);
         true
     }
 
     /// Decides on a sample, or says how the policy failed.
     pub fn decide(&mut self, sample: &Sample, ledger: &Ledger) -> Result<Decision, Fault> {
         let answers = self.ask(sample, ledger, false)?;
-        Ok(self.conclude(sample, ledger, answers, &self.policies.chosen.policy))
+        let reprieved = Reprieves::asked_by(&answers.ranking, sample);
+        let decision = self.conclude(sample, ledger, answers, &self.policies.chosen.policy);
+        self.offer_reprieves(reprieved, &decision, sample, ledger);
+        Ok(decision)
     }
 
     /// Decides a round in which the policy failed: limits freeze, and the default policy evicts
     /// only under hard pressure.
     pub fn fall_back(&mut self, sample: &Sample, ledger: &Ledger) -> Result<Decision, Fault> {
         let answers = self.ask(sample, ledger, true)?;
+        let reprieved = Reprieves::asked_by(&answers.ranking, sample);
         let mut decision = self.conclude(sample, ledger, answers, &self.policies.default.policy);
         if decision.pressure.level == Level::Soft {
             let reason = "the policy failed, and the default evicts only under hard pressure".into();
             decision.verdict = Verdict { action: Action::Wait, reason, passed_over: Vec::new() };
         }
+        self.offer_reprieves(reprieved, &decision, sample, ledger);
         Ok(decision)
     }
 
+    fn offer_reprieves(
+        &mut self,
+        asked: BTreeSet<String>,
+        decision: &Decision,
+        sample: &Sample,
+        ledger: &Ledger,
+    ) {
+        if let Some(victim) = decision.verdict.victim().filter(|_| ledger.in_flight.is_none()) {
+            self.reprieves.offer(asked, victim, sample.clock);
+        }
+    }
+
     fn ask(&mut self, sample: &Sample, ledger: &Ledger, default_only: bool) -> Result<Answers, Fault> {
-        let history = self.history(sample.clock, ledger);
+        let previous = self.previous.as_ref().filter(|previous| previous.fell_back == default_only);
+        let history = history(previous, sample.clock, ledger);
+        self.trends.observe(sample);
+        self.reprieves.observe(sample, ledger);
         self.window.remember(sample);
         let before = self.window.baseline(sample.clock, ledger.released_at);
         (self.started, self.baseline) = (true, before.map(|before| before.clock));
-        let open = |configured| Consultation::new(configured, sample, before, &self.rails, &history);
+        let derive = |wants: &Wants| {
+            let mut snapshot = snapshot::derive(sample, before, wants, &self.rails.protect, history.clone());
+            self.trends.annotate(sample, &mut snapshot);
+            self.reprieves.annotate(sample, &mut snapshot);
+            snapshot
+        };
+        let open = |configured| Consultation { configured, derive: &derive, snapshot: None, instance: None };
         let mut order = vec![open(&self.policies.default)];
         if !default_only {
             order.insert(0, open(&self.policies.chosen));
@@ -169,9 +242,7 @@ impl Engine {
         let snapshot = order.swap_remove(0).into_snapshot();
         drop(order);
 
-        let first_met = |name: &String| {
-            self.previous.as_ref().and_then(|previous| previous.conditions.get(name).copied())
-        };
+        let first_met = |name: &String| previous.and_then(|previous| previous.conditions.get(name).copied());
         let conditions = assessment
             .conditions
             .iter()
@@ -182,24 +253,9 @@ impl Engine {
             level: assessment.level,
             conditions,
             carry: assessment.carry.clone(),
+            fell_back: default_only,
         });
         Ok(Answers { snapshot, assessment, ranking, limits })
-    }
-
-    fn history(&self, now: f64, ledger: &Ledger) -> History {
-        let seconds_since_eviction = ledger.released_at.map(|released| (now - released).max(0.0));
-        let Some(previous) = self.previous.as_ref().filter(|previous| previous.clock <= now) else {
-            return History { seconds_since_eviction, ..History::default() };
-        };
-        let evicted_since = ledger.released_at.is_some_and(|released| released > previous.clock);
-        History {
-            elapsed_seconds: Some(now - previous.clock),
-            previous_level: previous.level,
-            conditions: previous.conditions.iter().map(|(name, first)| (name.clone(), now - first)).collect(),
-            carry: if evicted_since { Vec::new() } else { previous.carry.clone() },
-            seconds_since_eviction,
-            extras: Vec::new(),
-        }
     }
 
     fn conclude(&self, sample: &Sample, ledger: &Ledger, answers: Answers, policy: &Policy) -> Decision {
@@ -276,30 +332,38 @@ impl Engine {
     }
 }
 
+fn history(previous: Option<&Previous>, now: f64, ledger: &Ledger) -> History {
+    let fresh = History {
+        seconds_since_eviction: ledger.released_at.map(|released| (now - released).max(0.0)),
+        extras: ledger
+            .eviction_seconds()
+            .map(|seconds| ("eviction-seconds".into(), seconds))
+            .into_iter()
+            .collect(),
+        ..History::default()
+    };
+    let Some(previous) = previous.filter(|previous| previous.clock <= now) else { return fresh };
+    let evicted_since = ledger.released_at.is_some_and(|released| released > previous.clock);
+    History {
+        elapsed_seconds: Some(now - previous.clock),
+        previous_level: previous.level,
+        conditions: previous.conditions.iter().map(|(name, first)| (name.clone(), now - first)).collect(),
+        carry: if evicted_since { Vec::new() } else { previous.carry.clone() },
+        ..fresh
+    }
+}
+
 /// One policy's part in a round. Its snapshot and its instance are made only if it is asked.
 struct Consultation<'a> {
     configured: &'a Configured,
-    derive: Box<dyn Fn() -> Snapshot + 'a>,
+    derive: &'a dyn Fn(&Wants) -> Snapshot,
     snapshot: Option<Snapshot>,
     instance: Option<Box<dyn Instance + 'a>>,
 }
 
-impl<'a> Consultation<'a> {
-    fn new(
-        configured: &'a Configured,
-        sample: &'a Sample,
-        before: Option<&'a Sample>,
-        rails: &'a Rails,
-        history: &'a History,
-    ) -> Consultation<'a> {
-        let derive = Box::new(move || {
-            snapshot::derive(sample, before, &configured.wants, &rails.protect, history.clone())
-        });
-        Consultation { configured, derive, snapshot: None, instance: None }
-    }
-
+impl Consultation<'_> {
     fn into_snapshot(self) -> Snapshot {
-        self.snapshot.unwrap_or_else(self.derive)
+        self.snapshot.unwrap_or_else(|| (self.derive)(&self.configured.wants))
     }
 }
 
@@ -321,7 +385,11 @@ fn first_answer<T>(
             None => instance
                 .insert(policy.component.instantiate().map_err(|what| policy.fault("start-up", what))?),
         };
-        let answer = call(instance.as_mut(), &configured.settings, snapshot.get_or_insert_with(derive));
+        let answer = call(
+            instance.as_mut(),
+            &configured.settings,
+            snapshot.get_or_insert_with(|| derive(&configured.wants)),
+        );
         if let Some(answer) = answer.map_err(|what| policy.fault(export, what))? {
             return Ok(answer);
         }

@@ -7,5 +7,7 @@ pub mod explain;
 pub mod guard;
 pub mod policy;
 mod rates;
+mod reprieves;
 pub mod settings;
 pub mod snapshot;
+mod trends;

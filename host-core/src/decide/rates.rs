@@ -91,7 +91,7 @@ pub fn usage(now: &Counters, before: Option<(&Counters, f64)>, page_size: u64) -
         swap_bytes: possible(now.swap),
         swap_limit: limit(now.swap_limit),
         growth_bytes_per_second: before
-            .and_then(|(before, seconds)| slope(committed(now), committed(before), seconds)),
+            .and_then(|(before, seconds)| slope(now.committed(), before.committed(), seconds)),
         anon_refault_bytes_per_second: rate(|counters| counters.anon_refaults)
             .map(|pages| pages * page_size as f64),
         file_refault_bytes_per_second: rate(|counters| counters.file_refaults)
@@ -102,16 +102,6 @@ pub fn usage(now: &Counters, before: Option<(&Counters, f64)>, page_size: u64) -
         memory_stall: stall(|counters| counters.memory_pressure),
         io_stall: stall(|counters| counters.io_pressure),
     }
-}
-
-/// What cannot be dropped. A page that is in both RAM and swap counts once, or swapping would look
-/// like growth.
-fn committed(counters: &Counters) -> Option<u64> {
-    let in_ram = match (counters.memory, counters.page_cache) {
-        (Some(memory), Some(cache)) => memory.saturating_sub(cache),
-        _ => counters.working_set?,
-    };
-    Some(in_ram.checked_add(counters.swap.unwrap_or(0))?.saturating_sub(counters.swap_cached.unwrap_or(0)))
 }
 
 fn share(now: PressureLine, before: Option<(PressureLine, f64)>) -> Option<StallShare> {

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
 
-use crate::base::api::{self, Balloon, History, Level, Metadata, Snapshot, Source, Usage, Wants};
+use crate::base::api::{self, Balloon, Extras, History, Level, Metadata, Snapshot, Source, Usage, Wants};
 use crate::decide::config::{Protect, protection};
 use crate::decide::rates::{self, possible};
 use crate::node::kube::annotations;
@@ -12,6 +12,8 @@ use crate::node::sample::{PodSample, Sample};
 
 /// MemTotal this far below the Node's capacity is a balloon, not rounding.
 const SMALLEST_BALLOON: u64 = 16 << 20;
+/// A smaller size is left out of the extras, which cost far more to pass than a field.
+const SMALLEST_EXTRA: u64 = 1 << 20;
 
 impl Default for History {
     fn default() -> History {
@@ -130,8 +132,27 @@ fn derive_pod(
         containers: containers.collect(),
         labels: Vec::new(),
         annotations: Vec::new(),
-        extras: Vec::new(),
+        extras: pod_extras(pod),
     }
+}
+
+fn pod_extras(PodSample { info, counters, .. }: &PodSample) -> Extras {
+    let sizes = counters.iter().flat_map(|counters| {
+        [
+            ("reclaimable-slab-bytes", counters.reclaimable_slab),
+            ("hugetlb-bytes", counters.hugetlb),
+            ("swap-cached-bytes", counters.swap_cached),
+        ]
+    });
+    let reserved = Some(info.reserved()).filter(|&reserved| reserved != info.request());
+    sizes
+        .filter_map(size_extra)
+        .chain(reserved.map(|bytes| ("reserved-bytes".into(), bytes as f64)))
+        .collect()
+}
+
+fn size_extra((name, bytes): (&str, Option<u64>)) -> Option<(String, f64)> {
+    possible(bytes).filter(|&bytes| bytes >= SMALLEST_EXTRA).map(|bytes| (name.into(), bytes as f64))
 }
 
 fn derive_node(sample: &Sample, before: Option<(&Sample, f64)>, wants: &Wants) -> api::Node {
@@ -194,7 +215,13 @@ fn derive_node(sample: &Sample, before: Option<(&Sample, f64)>, wants: &Wants) -
             thresholds: kubelet.thresholds,
         },
         labels: wanted(&sample.node.labels, &wants.node_labels),
-        extras: Vec::new(),
+        extras: [
+            ("all-pods.reclaimable-slab-bytes", machine.all_pods.reclaimable_slab),
+            ("all-pods.hugetlb-bytes", machine.all_pods.hugetlb),
+        ]
+        .into_iter()
+        .filter_map(size_extra)
+        .collect(),
     }
 }
 

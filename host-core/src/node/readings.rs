@@ -53,6 +53,10 @@ pub struct Counters {
     pub unevictable: Option<u64>,
     /// Active and inactive page cache.
     pub page_cache: Option<u64>,
+    /// Cached names and inodes, which the kernel can drop too.
+    pub reclaimable_slab: Option<u64>,
+    /// Hugepages, where the kernel counts them in `memory.current`.
+    pub hugetlb: Option<u64>,
     /// Memory that is in both RAM and swap.
     pub swap_cached: Option<u64>,
     /// The lower of `memory.max` and `memory.high`.
@@ -71,6 +75,20 @@ pub struct Counters {
     pub memory_pressure: Option<Pressure>,
     /// `io.pressure`.
     pub io_pressure: Option<Pressure>,
+}
+
+impl Counters {
+    /// What it takes of the RAM and swap that all pods compete for. A page that is in both counts once, or
+    /// swapping would look like growth.
+    pub fn committed(&self) -> Option<u64> {
+        let in_ram = match (self.memory, self.page_cache) {
+            (Some(memory), Some(cache)) => memory.saturating_sub(cache),
+            _ => self.working_set?,
+        };
+        let uncounted = [self.swap_cached, self.reclaimable_slab, self.hugetlb].into_iter().flatten();
+        let committed = uncounted.fold(in_ram.checked_add(self.swap.unwrap_or(0))?, u64::saturating_sub);
+        i64::try_from(committed).is_ok().then_some(committed)
+    }
 }
 
 /// The figures of the machine and of the cgroups above the pods. Sizes are bytes.

@@ -125,6 +125,7 @@ fn adopt(shared: &Shared, setup: Setup, before: Option<Active>) -> Active {
 impl Decider<'_> {
     fn round(&mut self, active: &mut Active) -> Result<Pace> {
         let sample = self.sense()?;
+        self.ledger.started_at.get_or_insert(sample.clock);
         self.ledger.observe(&sample, &active.config.eviction);
         let checkpoint = active.engine.checkpoint();
         let (decision, fell_back) = self.decide(active, &sample)?;

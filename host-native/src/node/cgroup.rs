@@ -87,6 +87,8 @@ impl Cgroup {
             "workingset_refault_anon",
             "workingset_refault_file",
             "pgmajfault",
+            "slab_reclaimable",
+            "hugetlb",
         ];
         let [
             anon,
@@ -98,6 +100,8 @@ impl Cgroup {
             anon_refaults,
             file_refaults,
             major_faults,
+            reclaimable_slab,
+            hugetlb,
         ] = self.file(c"memory.stat")?.keyed(keys)?;
         let memory_limit = match (self.file(c"memory.max")?.limit()?, self.file(c"memory.high")?.limit()?) {
             (Some(Limit::Bytes(max)), Some(Limit::Bytes(high))) => Some(Limit::Bytes(max.min(high))),
@@ -114,6 +118,8 @@ impl Cgroup {
             page_cache: active_file
                 .zip(inactive_file)
                 .and_then(|(active, inactive)| active.checked_add(inactive)),
+            reclaimable_slab,
+            hugetlb,
             swap_cached,
             memory_limit,
             swap,

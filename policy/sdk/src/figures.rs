@@ -6,7 +6,7 @@ use crate::api::{
 };
 use crate::units::{excess, signed, total, whole_bytes};
 
-fn lookup<'a, T>(entries: &'a [(String, T)], key: &str) -> Option<&'a T> {
+pub(crate) fn lookup<'a, T>(entries: &'a [(String, T)], key: &str) -> Option<&'a T> {
     entries.iter().find(|(name, _)| name == key).map(|(_, value)| value)
 }
 
@@ -79,17 +79,14 @@ impl Pod {
         excess(self.working_set(), self.request_bytes)
     }
 
-    /// RAM above the request, without the page cache that the kernel takes back by itself.
+    /// RAM that its eviction would free, less what was reserved for it.
     pub fn held_excess(&self) -> Option<i64> {
-        Some(excess(self.usage.held_bytes()?, self.request_bytes))
+        Some(excess(self.held_bytes()?, self.reserved_bytes()))
     }
 
     /// Likewise, with its swap: by how much it has outgrown its request.
     pub fn total_excess(&self) -> Option<i64> {
-        Some(excess(
-            total([self.usage.held_bytes()?, self.usage.swap_bytes.unwrap_or(0)]),
-            self.request_bytes,
-        ))
+        Some(excess(self.footprint_bytes()?, self.reserved_bytes()))
     }
 
     /// The regular containers and sidecars: those that live as long as the pod.

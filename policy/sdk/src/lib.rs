@@ -40,6 +40,7 @@ mod figures;
 mod policy;
 pub mod pressure;
 pub mod ranking;
+pub mod readings;
 pub mod selector;
 pub mod settings;
 pub mod stock;

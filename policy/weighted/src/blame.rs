@@ -1,190 +1,221 @@
-//! Who causes a shortage: the pods, the system or a balloon; and among the pods, which ones.
+//! Which pods may go, and why: what grew or faults; a lesser pod whose going would spare it; and only
+//! when nothing else explains the shortage, a steady excess.
 
 use swapwarden_sdk::prelude::*;
-use swapwarden_sdk::units::{per_second, rounded, whole_bytes};
+use swapwarden_sdk::units::whole_bytes;
 
-use super::Settings;
+use super::excess::{self, material_size, percent};
+use super::growth::{Grower, Growth};
 use super::headroom::Headroom;
-use super::thrashing::{average_stall, fault_rate, is_confined};
+use super::settings::Priority;
+use super::thrashing::{self, Faulter};
+use super::{Settings, cause, trigger};
 
-/// What the kernel and the daemons of a healthy node use: this much, plus a twentieth of RAM.
-const SYSTEM_BASE: u64 = 400 * MIB;
-/// Growth matters if it adds a material size within this time.
-const GROWTH_SECONDS: f64 = 60.0;
-
-/// Less than this over a request is never the cause.
-fn material_size(ram: u64) -> u64 {
-    (ram / 20).min(256 * MIB)
+/// An offender.
+pub struct Charge {
+    pub id: u32,
+    /// What follows "over request" in its reason.
+    pub words: String,
+    /// Other pods go first for its sake.
+    pub reprieved: bool,
 }
 
-fn positive(bytes: Option<i64>) -> u64 {
-    bytes.unwrap_or(0).max(0).unsigned_abs()
-}
-
-fn is_material_growth(rate: f64, ram: u64) -> bool {
-    rate * GROWTH_SECONDS >= material_size(ram) as f64
-}
-
-/// How far a pod is over its request in RAM and swap, up to the RAM that its going would free. The
-/// kernel can squeeze a pod's RAM below its request while the pod is still the cause.
-fn overuse(pod: &Pod) -> u64 {
-    positive(pod.total_excess()).min(pod.usage.held_bytes().unwrap_or(0))
-}
-
-fn is_materially_over(pod: &Pod, ram: u64) -> bool {
-    positive(pod.total_excess()) >= material_size(ram).max(1)
-}
-
-/// The growth of a pod that is well over its request. Growing into a request is what it is for.
-pub fn overgrowth(pod: &Pod, ram: u64) -> f64 {
-    if is_materially_over(pod, ram) { pod.usage.growth_bytes_per_second.unwrap_or(0.0).max(0.0) } else { 0.0 }
-}
-
-/// Sums in whole bytes, which unlike floats gives one result in any order.
-fn sum(pods: &[Pod], figure: impl Fn(&Pod) -> f64) -> f64 {
-    total(pods.iter().map(|pod| whole_bytes(figure(pod)))) as f64
-}
-
-/// The cause and, where it is not the pods, a clause that says so. Growth is the better witness;
-/// on a still node, whoever is furthest above its due is to blame.
-pub fn cause(snapshot: &Snapshot, headroom: &Headroom) -> (Cause, Option<String>) {
-    let (node, ram) = (&snapshot.node, headroom.ram);
-    let pods_growth = sum(&snapshot.pods, |pod| overgrowth(pod, ram));
-    let pods_excess = total(snapshot.pods.iter().map(|pod| positive(pod.held_excess())));
-    let pods_overuse = total(snapshot.pods.iter().map(overuse));
-    let listed = total(snapshot.pods.iter().filter_map(|pod| pod.usage.held_bytes()));
-    let unlisted = node.all_pods.held_bytes().unwrap_or(0).saturating_sub(listed);
-    if unlisted > pods_overuse.max(material_size(ram)) && !is_material_growth(pods_growth, ram) {
-        return (Cause::System, Some(format!("pods that the API does not list hold {}", human(unlisted))));
-    }
-    // When only the kubepods limit binds, nothing outside it can be the cause.
-    if headroom.node_available.saturating_sub(headroom.available) > material_size(ram) {
-        return (Cause::Pods, None);
-    }
-    // A balloon that had lowered MemTotal before the kubelet started took nothing that pods were promised.
-    let lost_capacity = node.capacity_bytes.unwrap_or(0).saturating_sub(ram);
-    let balloon =
-        node.balloon.map_or(0, |balloon| if balloon.hidden { balloon.size_bytes } else { lost_capacity });
-    let inflation = node.balloon.and_then(|balloon| balloon.growth_bytes_per_second).unwrap_or(0.0);
-    let system_growth = node.system.growth_bytes_per_second.unwrap_or(0.0);
-    let fastest = pods_growth.max(inflation).max(system_growth);
-    let (outside, system_due) = (outside_pods(snapshot, headroom), system_due(node, ram));
-    let system_excess = outside.saturating_sub(system_due);
-
-    if is_material_growth(fastest, ram) {
-        if fastest == pods_growth {
-            return (Cause::Pods, None);
-        } else if fastest == inflation {
-            return (
-                Cause::Balloon,
-                Some(format!("a balloon of {} inflates by {}", human(balloon), per_second(inflation))),
-            );
-        } else if system_excess > 0 {
-            return (
-                Cause::System,
-                Some(format!("the system daemons grow by {}", per_second(system_growth))),
-            );
-        }
-    }
-    if balloon > pods_excess.max(system_excess).max(material_size(ram)) {
-        (Cause::Balloon, Some(format!("a balloon holds {}", human(balloon))))
-    } else if system_excess > pods_overuse {
-        (Cause::System, Some(format!("{} of RAM is in use outside the pods", human(outside))))
-    } else {
-        (Cause::Pods, None)
+impl Charge {
+    fn new(pod: &Pod, words: String) -> Charge {
+        Charge { id: pod.id, words, reprieved: false }
     }
 }
 
-fn system_due(node: &Node, ram: u64) -> u64 {
-    let hugepages = node.hugepages_bytes.unwrap_or(0);
-    let reserved =
-        node.capacity_bytes.zip(node.allocatable_bytes).map_or(0, |(all, pods)| all.saturating_sub(pods));
-    reserved.saturating_sub(hugepages).max(SYSTEM_BASE + ram / 20)
+/// A pod that causes the shortage.
+struct Culprit<'a> {
+    pod: &'a Pod,
+    words: String,
+    /// What another pod has to free, to go in its place.
+    price: u64,
 }
 
-/// RAM in use that no listed pod, balloon, hugepage or compressed swap accounts for.
-fn outside_pods(snapshot: &Snapshot, headroom: &Headroom) -> u64 {
-    let node = &snapshot.node;
-    let accounted = [
-        Some(headroom.node_available),
-        node.balloon.filter(|balloon| balloon.hidden).map(|balloon| balloon.size_bytes),
-        node.hugepages_bytes,
-        node.zram.map(|pool| pool.ram_bytes),
-    ];
-    let pods = snapshot.pods.iter().map(|pod| pod.usage.held_bytes());
-    headroom.ram.saturating_sub(total(accounted.into_iter().chain(pods).flatten()))
+pub struct Case<'a> {
+    settings: &'a Settings,
+    snapshot: &'a Snapshot,
+    assessment: &'a Assessment,
+    headroom: Option<Headroom>,
+    growth: Growth<'a>,
+    /// Empty unless the node thrashes: near exhaustion, the victims fault too.
+    faulters: Vec<Faulter<'a>>,
 }
 
-/// Finds the pods that stand out as the cause.
-pub struct Shares<'a> {
-    node: &'a Node,
-    ram: u64,
-    least_percent: f64,
-    excess: f64,
-    /// The last resort, for when all of the excess has gone to swap and nothing else points to a pod.
-    overuse: Option<f64>,
-    growth: Option<f64>,
-    faults: Option<f64>,
-}
+impl<'a> Case<'a> {
+    pub fn new(settings: &'a Settings, snapshot: &'a Snapshot, assessment: &'a Assessment) -> Case<'a> {
+        let headroom = Headroom::measure(&settings.swap, snapshot);
+        let growth = cause::growth(settings, snapshot, headroom.as_ref());
+        let thrashes = assessment.conditions.iter().any(|condition| condition == trigger::THRASHING);
+        let faulters = if thrashes { thrashing::faulters(snapshot, &assessment.carry) } else { Vec::new() };
+        Case { settings, snapshot, assessment, headroom, growth, faulters }
+    }
 
-impl<'a> Shares<'a> {
-    /// Faults count only while the node thrashes: near exhaustion, the victims fault too.
-    pub fn new(settings: &Settings, snapshot: &'a Snapshot, thrashing: bool) -> Shares<'a> {
-        let (node, pods) = (&snapshot.node, &snapshot.pods);
-        let ram = node.ram_bytes().unwrap_or(16 * GIB);
-        let growth = sum(pods, |pod| pod.usage.growth_bytes_per_second.unwrap_or(0.0));
-        let mut shares = Shares {
-            node,
-            ram,
-            least_percent: settings.offender_share_percent,
-            excess: sum(pods, |pod| positive(pod.held_excess()) as f64),
-            overuse: None,
-            growth: Some(growth).filter(|&growth| is_material_growth(growth, ram)),
-            faults: thrashing.then(|| sum(pods, |pod| faults(node, pod))),
+    pub fn charges(&self) -> Vec<Charge> {
+        let culprits = self.culprits();
+        let others = match self.settings.priority {
+            Priority::Strict if !culprits.is_empty() => self.standing_out(),
+            Priority::Bounded if !culprits.is_empty() => self.stand_ins(&culprits),
+            Priority::Bounded if self.is_only_thrashing() => self.whose_going_ends_thrashing(),
+            _ => self.steady(),
         };
-        if shares.excess < material_size(ram) as f64
-            && pods.iter().all(|pod| shares.standing_out(pod).is_none())
-        {
-            shares.overuse = Some(sum(pods, |pod| overuse(pod) as f64));
-        }
-        shares
-    }
-
-    /// Whether evicting the pods that are over their request would free a material amount of RAM.
-    pub fn excess_is_material(&self) -> bool {
-        self.overuse.is_none_or(|overuse| overuse >= material_size(self.ram) as f64)
-    }
-
-    /// The pod's largest share, in words, if that makes it stand out.
-    pub fn standing_out(&self, pod: &Pod) -> Option<String> {
-        if !is_materially_over(pod, self.ram) {
-            return None;
-        }
-        let own_excess = positive(pod.held_excess());
-        let shares = [
-            (
-                "RAM excess",
-                own_excess as f64,
-                Some(self.excess).filter(|_| own_excess >= material_size(self.ram)),
-            ),
-            ("excess", overuse(pod) as f64, self.overuse.filter(|_| overuse(pod) >= material_size(self.ram))),
-            ("growth", overgrowth(pod, self.ram), self.growth),
-            ("faults", faults(self.node, pod), self.faults),
-        ];
-        let percents = shares.into_iter().filter(|(_, own, _)| *own > 0.0).filter_map(|(name, own, all)| {
-            Some((name, (100.0 * own / all.filter(|&all| all > 0.0)?).min(100.0)))
+        let reprieved = self.settings.priority == Priority::Bounded && !others.is_empty();
+        let charges = culprits.into_iter().map(|Culprit { pod, mut words, .. }| {
+            words.extend(pod.was_reprieved().then_some("; another pod has gone for it already"));
+            Charge { id: pod.id, words, reprieved }
         });
-        let (name, percent) = percents.max_by(|a, b| a.1.total_cmp(&b.1))?;
-        (percent >= self.least_percent).then(|| format!("{}% of the pods' {name}", rounded(percent)))
+        charges.chain(others).collect()
+    }
+
+    /// The least that a pod's going has to free: enough to end the shortage or, where no pod that may go frees
+    /// that, half of the most that one does.
+    pub fn enough(&self, candidates: impl Iterator<Item = &'a Pod>) -> u64 {
+        let Assessment { level, threshold_bytes, available_bytes, .. } = *self.assessment;
+        if level == Level::None {
+            return 0;
+        }
+        let missing =
+            threshold_bytes.unwrap_or(0).saturating_add_signed(available_bytes.unwrap_or(0).saturating_neg());
+        let needed = total([missing, material_size(&self.snapshot.node), self.growth.expected_bytes()]);
+        let most = candidates.filter(|pod| may_go(pod)).map(|pod| self.frees(pod)).max().unwrap_or(0);
+        if most >= needed { needed } else { most / 2 }
+    }
+
+    /// RAM where the trouble is thrashing, else headroom.
+    pub fn frees(&self, pod: &Pod) -> u64 {
+        match &self.headroom {
+            Some(headroom) if !self.is_only_thrashing() => {
+                headroom.freed_by(&self.settings.swap, &self.snapshot.node, pod)
+            }
+            _ => pod.held_bytes().unwrap_or(0),
+        }
+    }
+
+    fn is_only_thrashing(&self) -> bool {
+        self.assessment.signal == trigger::THRASHING
+    }
+
+    fn missing_ram(&self) -> u64 {
+        total(self.faulters.iter().map(|faulter| faulter.missing)).max(material_size(&self.snapshot.node))
+    }
+
+    fn culprits(&self) -> Vec<Culprit<'a>> {
+        let growers = self.growth.causes.iter().filter_map(|grower| Some((grower.pod()?, grower)));
+        let mut growers: Vec<(&Pod, &Grower)> = growers.collect();
+        let faults = |pod: &Pod| self.faulters.iter().find(|faulter| faulter.pod.id == pod.id);
+        if growers.iter().any(|(pod, _)| faults(pod).is_some()) {
+            growers.retain(|(pod, _)| faults(pod).is_some());
+        } else if self.is_only_thrashing() {
+            // A pod with no swap of its own can squeeze another until that one thrashes.
+            let squeezing = (self.missing_ram() / 2).min(excess::ram(&self.snapshot.node) / 20);
+            growers.retain(|(_, grower)| grower.bytes >= squeezing);
+        }
+        if growers.is_empty() {
+            let over =
+                self.faulters.iter().filter(|faulter| excess::is_material(&self.snapshot.node, faulter.pod));
+            return over.map(|faulter| self.culprit(faulter.pod, None, Some(faulter))).collect();
+        }
+        growers.into_iter().map(|(pod, grower)| self.culprit(pod, Some(grower), faults(pod))).collect()
+    }
+
+    fn culprit(&self, pod: &'a Pod, grower: Option<&Grower>, faulter: Option<&Faulter>) -> Culprit<'a> {
+        let growth = grower.map(|grower| {
+            format!("{}% of the pods' growth ({})", self.growth.percent(grower), grower.describe())
+        });
+        let shares: Vec<String> = faulter.map(Faulter::describe).into_iter().chain(growth).collect();
+        // Where no limit stops it in time, what it has taken so far is the best guess at what it will take.
+        let room = excess::room_to_limit(&self.settings.swap, &self.snapshot.node, pod);
+        let price = grower.map_or(0, |_| room.min(excess::in_all(pod)));
+        Culprit { pod, words: format!(" with {}", shares.join(" and ")), price }
+    }
+
+    /// Steady pods of less importance, any one of which would make room for the culprits.
+    fn stand_ins(&self, culprits: &[Culprit]) -> Vec<Charge> {
+        let importance = |pod: &Pod| (self.settings.selected(pod), pod.priority);
+        let least =
+            culprits.iter().map(|one| one.pod).min_by_key(|pod| (importance(pod), &pod.namespace, &pod.name));
+        let Some(least) = least.filter(|_| culprits.iter().all(|one| !one.pod.was_reprieved())) else {
+            return Vec::new();
+        };
+        let missing = if self.faulters.is_empty() { 0 } else { self.missing_ram() };
+        let price = total(culprits.iter().map(|culprit| culprit.price).chain([missing]));
+        let lesser =
+            self.far_over().filter(|pod| importance(pod) < importance(least) && self.frees(pod) > price);
+        let charges = lesser.map(|pod| {
+            let (frees, price) = (human(self.frees(pod)), human(price));
+            let words = format!(
+                ", and its going frees {frees} for the more important {}/{}, which needs {price}",
+                least.namespace, least.name
+            );
+            Charge::new(pod, words)
+        });
+        charges.collect()
+    }
+
+    /// For pods that thrash within their request.
+    fn whose_going_ends_thrashing(&self) -> Vec<Charge> {
+        let missing = self.missing_ram();
+        let charges = self.far_over().filter(|pod| self.frees(pod) >= missing).map(|pod| {
+            let (frees, missing) = (human(self.frees(pod)), human(missing));
+            Charge::new(pod, format!(", and its going frees {frees} for thrashing pods that lack {missing}"))
+        });
+        charges.collect()
+    }
+
+    /// A pod whose RAM is within its request keeps none from another.
+    fn far_over(&self) -> impl Iterator<Item = &'a Pod> {
+        self.snapshot.pods.iter().filter(|pod| excess::in_ram(pod) >= material_size(&self.snapshot.node))
+    }
+
+    /// Pods with a large share of the RAM excess or, when nearly all excess has gone to swap, of that.
+    fn standing_out(&self) -> Vec<Charge> {
+        let (pods, material) = (&self.snapshot.pods, material_size(&self.snapshot.node));
+        let is_in_ram = total(pods.iter().map(excess::in_ram)) >= material;
+        let (name, measure): (&str, fn(&Pod) -> u64) =
+            if is_in_ram { ("RAM excess", excess::in_ram) } else { ("excess", excess::overuse) };
+        let whole = total(pods.iter().map(measure));
+        let large = pods
+            .iter()
+            .filter(|pod| measure(pod) >= material && self.settings.stands_out(measure(pod), whole));
+        large
+            .map(|pod| {
+                Charge::new(pod, format!(" with {}% of the pods' {name}", percent(measure(pod), whole)))
+            })
+            .collect()
+    }
+
+    /// Where no pod over its request has grown or faults.
+    fn steady(&self) -> Vec<Charge> {
+        let (node, pods) = (&self.snapshot.node, &self.snapshot.pods);
+        let over = || pods.iter().filter(|pod| excess::in_all(pod) > 0);
+        let enough = if self.settings.priority == Priority::Strict { 0 } else { self.enough(over()) };
+        // One that may not go stays an offender, so that lesser pods do not go in its place.
+        let would_help = |pod: &Pod| !may_go(pod) || self.frees(pod) >= enough;
+        let mut charges = self.standing_out();
+        charges.retain(|charge| pods.iter().any(|pod| pod.id == charge.id && would_help(pod)));
+        let is_shared = self.assessment.level != Level::None
+            && self.assessment.cause == Cause::Pods
+            && (!self.is_only_thrashing() || total(pods.iter().map(excess::overuse)) >= material_size(node));
+        if charges.is_empty() && is_shared {
+            let helpful = || over().filter(|pod| self.frees(pod) >= enough);
+            let only_far_over = self.settings.priority == Priority::Bounded
+                && helpful().any(|pod| may_go(pod) && excess::is_material(node, pod));
+            let chosen = helpful().filter(|pod| !only_far_over || excess::is_material(node, pod));
+            charges.extend(chosen.map(|pod| Charge::new(pod, ", and no pod stands out".into())));
+        }
+        if let Some(watched) =
+            self.snapshot.history.watched_seconds().filter(|_| self.assessment.level != Level::None)
+        {
+            let words =
+                format!("; no growth in {} s of watching explains the shortage", whole_bytes(watched));
+            charges.iter_mut().for_each(|charge| charge.words += &words);
+        }
+        charges
     }
 }
 
-/// A pod's part in the thrashing. One sample has no fault rates, so its stall stands in.
-fn faults(node: &Node, pod: &Pod) -> f64 {
-    if is_confined(pod) {
-        return 0.0;
-    }
-    let by_stall =
-        || average_stall(pod).filter(|_| node.window_seconds.is_none()).map(|percent| percent * MIB as f64);
-    fault_rate(node, &pod.usage).or_else(by_stall).unwrap_or(0.0)
+fn may_go(pod: &Pod) -> bool {
+    !pod.protected && pod.has_processes != Some(false)
 }

@@ -20,6 +20,8 @@ pub struct Headroom {
     pub available: u64,
     /// RAM that swapping could still free.
     pub swap: u64,
+    /// The free swap is all that keeps that from being more.
+    swap_is_scarce: bool,
 }
 
 impl Headroom {
@@ -28,20 +30,29 @@ impl Headroom {
         let ram = node.ram_bytes().filter(|&ram| ram > 0)?;
         let measured = node.available_bytes.or_else(|| estimate_available(ram, &node.usage))?;
         let node_available = total([measured, node.zfs_reclaimable_bytes.unwrap_or(0)]);
-        let under_pods_limit = node
-            .all_pods
-            .memory_limit
-            .and_then(Limit::bytes)
-            .and_then(|limit| estimate_available(limit, &node.all_pods));
+        let under_pods_limit = node.all_pods.memory_limit.and_then(Limit::bytes).and_then(|limit| {
+            estimate_available(total([limit, node.pods_reclaimable_slab_bytes()]), &node.all_pods)
+        });
         let available = under_pods_limit.map_or(node_available, |room| room.min(node_available));
         // At swappiness 0, reclaim against a cgroup's limit kills rather than swap.
         let never_swaps = node.swappiness == Some(0) && available < node_available;
-        let swap = if never_swaps { 0 } else { reachable_swap(swap, snapshot, ram) };
-        Some(Headroom { ram, node_available, available, swap })
+        let (swap, swap_is_scarce) =
+            if never_swaps { (0, false) } else { reachable_swap(swap, snapshot, ram) };
+        Some(Headroom { ram, node_available, available, swap, swap_is_scarce })
     }
 
     pub fn bytes(&self) -> u64 {
         total([self.available, self.swap])
+    }
+
+    /// The headroom that the pod's going would add. What it could still move to swap is headroom already.
+    pub fn freed_by(&self, swap: &SwapSettings, node: &Node, pod: &Pod) -> u64 {
+        let held = pod.held_bytes().unwrap_or(0);
+        if self.swap_is_scarce {
+            total([held, pod.swapped_out_bytes().min(held)])
+        } else {
+            held.saturating_sub(pod_reachable_swap(swap, node, pod).min(self.swap))
+        }
     }
 }
 
@@ -60,7 +71,8 @@ fn within(bytes: u64, ancestor: &Usage) -> u64 {
     ancestor.swap_room_bytes().map_or(bytes, |room| room.min(bytes))
 }
 
-fn reachable_swap(swap: &SwapSettings, snapshot: &Snapshot, ram: u64) -> u64 {
+/// With whether the free swap is what limits it.
+fn reachable_swap(swap: &SwapSettings, snapshot: &Snapshot, ram: u64) -> (u64, bool) {
     let node = &snapshot.node;
     let of_class = |qos: Qos| {
         total(
@@ -76,8 +88,9 @@ fn reachable_swap(swap: &SwapSettings, snapshot: &Snapshot, ram: u64) -> u64 {
         let used = total(snapshot.pods.iter().filter_map(|pod| pod.usage.swap_bytes));
         node.swap_bytes().unwrap_or(0).saturating_sub(used)
     });
-    let reachable = within(total(classes), &node.all_pods).min(free);
-    reachable.saturating_sub(whole_bytes(compression_cost(node, reachable, ram)))
+    let allowed = within(total(classes), &node.all_pods);
+    let reachable = allowed.min(free);
+    (reachable.saturating_sub(whole_bytes(compression_cost(node, reachable, ram))), free < allowed)
 }
 
 /// How much of the pod's resident memory could move to swap and stay there.

@@ -1,9 +1,14 @@
 //! The default policy. It fires on the memory that pods can really reach and on confirmed
 //! thrashing, and evicts only the pods that cause the shortage.
 
+mod averages;
 mod blame;
+mod cause;
+mod excess;
+mod growth;
 mod headroom;
 mod order;
+mod paging;
 mod settings;
 mod thrashing;
 mod trigger;

@@ -3,67 +3,76 @@
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::{per_second, rounded};
 
-use super::blame::Shares;
+use super::blame::{Case, Charge};
 use super::headroom::pod_reachable_swap;
-use super::{Settings, trigger};
+use super::{Settings, excess, paging};
 
 const GROWTH_SECONDS: f64 = 30.0;
 
 pub fn rank(settings: &Settings, snapshot: &Snapshot, assessment: &Assessment) -> Vec<RankedPod> {
-    let thrashing = assessment.conditions.iter().any(|condition| condition == trigger::THRASHING);
-    let shares = Shares::new(settings, snapshot, thrashing);
-    let shared_cause = assessment.level != Level::None
-        && assessment.cause == Cause::Pods
-        // A pod can thrash within its request. Taking small bystanders would not stop that.
-        && (assessment.signal != trigger::THRASHING || shares.excess_is_material())
-        && snapshot.pods.iter().all(|pod| shares.standing_out(pod).is_none());
+    let (node, case) = (&snapshot.node, Case::new(settings, snapshot, assessment));
+    let mut charges = case.charges();
+    // A stable sort keeps a pod's first charge, which is the one that decided.
+    charges.sort_by_key(|charge| charge.id);
+    charges.dedup_by_key(|charge| charge.id);
+    let charge =
+        |id: u32| charges.binary_search_by_key(&id, |charge| charge.id).ok().map(|index| &charges[index]);
+    // With no offender, hard pressure takes the first pod.
+    let enough =
+        (charges.is_empty() && assessment.level == Level::Hard).then(|| case.enough(snapshot.pods.iter()));
 
-    rank_by(snapshot, |pod| {
-        let (offender, standing) = match (pod.total_excess(), shares.standing_out(pod)) {
-            (None, _) => (false, "use unknown".into()),
-            (Some(over), Some(share)) => {
-                (true, format!("RAM + swap {} over request with {share}", human(over)))
-            }
-            (Some(over), None) if over <= 0 => {
-                (false, format!("RAM + swap {} within request", human(over.unsigned_abs())))
-            }
-            (Some(over), None) if shared_cause => {
-                (true, format!("RAM + swap {} over request, and no pod stands out", human(over)))
-            }
-            (Some(over), None) => {
-                (false, format!("RAM + swap {} over request, but not the cause", human(over)))
-            }
-        };
-        let selected = |selectors: &[Selector]| selectors.iter().any(|selector| selector.matches(pod));
-        let last = selected(&settings.evict_last);
-        let first = !last && selected(&settings.evict_first);
-        let place = Place::new()
-            .offender(offender)
-            .first_if("evict-first", first)
-            .last_if("evict-last", last)
+    let mut ranking = rank_by(snapshot, |pod| {
+        let (charge, selected) = (charge(pod.id), settings.selected(pod));
+        let mut place = Place::new().offender(charge.is_some());
+        let mut reason = standing(pod, charge);
+        if let Some(frees_too_little) = enough.map(|enough| case.frees(pod) < enough) {
+            place = place.last_if("frees-too-little", frees_too_little);
+            reason.extend(frees_too_little.then_some("; its going frees too little"));
+        }
+        let place = place
+            .first_if("evict-first", selected < 0)
+            .last_if("evict-last", selected > 0)
             .lowest_first("priority", pod.priority);
-        let mut reason = vec![standing];
-        reason.extend(first.then(|| "evict-first".into()));
-        reason.extend(last.then(|| "evict-last".into()));
-        reason.push(format!("priority {}", pod.priority));
-        let (place, scored) = weigh(settings, &snapshot.node, pod, place);
-        reason.extend(scored);
+        reason.extend((selected < 0).then_some("; evict-first"));
+        reason.extend((selected > 0).then_some("; evict-last"));
+        reason += "; priority ";
+        reason += &pod.priority.to_string();
+        let (place, scored) = weigh(settings, node, pod, place);
+        let at_limit = paging::stall_at_own_limit(settings, pod)
+            .map(|percent| format!("stalls {}% at its own limit", rounded(percent)));
+        scored.iter().chain(&at_limit).for_each(|words| reason.extend(["; ", words]));
         place
-            .context("swap-allowance", Figure::size(Some(settings.swap.allowance(&snapshot.node, pod))))
-            .context(
-                "reachable-swap",
-                Figure::size(Some(pod_reachable_swap(&settings.swap, &snapshot.node, pod))),
-            )
-            .because(reason.join("; "))
-    })
+            .context("swap-allowance", Figure::size(Some(settings.swap.allowance(node, pod))))
+            .context("reachable-swap", Figure::size(Some(pod_reachable_swap(&settings.swap, node, pod))))
+            .because(reason)
+    });
+    ranking
+        .iter_mut()
+        .filter(|pod| charge(pod.id).is_some_and(|charge| charge.reprieved))
+        .for_each(RankedPod::reprieve);
+    ranking
+}
+
+fn standing(pod: &Pod, charge: Option<&Charge>) -> String {
+    let Some(over) = pod.total_excess() else { return "use unknown".into() };
+    let (side, why) = match charge {
+        Some(charge) => ("over", charge.words.as_str()),
+        None if over <= 0 => ("within", ""),
+        None => ("over", ", but not the cause"),
+    };
+    let mut words = format!("RAM + swap {} {side} request", human(over.unsigned_abs()));
+    if pod.reserved_bytes() != pod.request_bytes {
+        words += &format!(" ({} as scheduled)", human(pod.reserved_bytes()));
+    }
+    words + why
 }
 
 /// Adds the weighted terms, and words for the score and for what the table's columns do not show.
 fn weigh(settings: &Settings, node: &Node, pod: &Pod, place: Place) -> (Place, Vec<String>) {
-    let percent_of_ram = |bytes: f64| 100.0 * bytes / node.ram_bytes().unwrap_or(16 * GIB).max(1) as f64;
+    let percent_of_ram = |bytes: f64| 100.0 * bytes / excess::ram(node).max(1) as f64;
     let excess = pod.held_excess();
     // Uncapped, a pod that lies cold in a large swap would go first, and its going would free no RAM.
-    let counted_swap = pod.usage.swap_bytes.min(pod.usage.held_bytes()).unwrap_or(0);
+    let counted_swap = pod.usage.swap_bytes.min(pod.held_bytes()).unwrap_or(0);
     let growth = pod.usage.growth_bytes_per_second;
     let io_stall = pod.usage.io_stall.map(|stall| stall.some.recent.unwrap_or(stall.some.avg10));
     let boosts = settings.boosts.iter().filter(|(selector, _)| selector.matches(pod));

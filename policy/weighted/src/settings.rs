@@ -2,6 +2,16 @@
 
 use swapwarden_sdk::prelude::*;
 
+choice! {
+    /// How far priority reaches.
+    pub enum Priority {
+        /// A steady pod goes for a more important one only if that is likely to end the shortage, and only once.
+        Bounded = "bounded",
+        /// Every pod that is far over its request is an offender, and the lowest priority goes first.
+        Strict = "strict",
+    }
+}
+
 settings! {
     /// The settings of `weighted`.
     pub struct Settings {
@@ -16,8 +26,9 @@ settings! {
         soft_grace_seconds: f64 = 30.0, range 0.0..=3600.0;
         /// Once a headroom threshold has fired, it holds until there is this much more.
         minimum_reclaim: Amount = Amount::Bytes(0);
-        /// Hard pressure when pods over their request would use up the headroom within this time.
-        exhaustion_seconds: f64 = 5.0, range 0.0..=120.0;
+        /// Hard pressure when pods over their request would use up the headroom within this time, or within the
+        /// time that evictions take on the node if that is longer. 0 turns it off.
+        exhaustion_seconds: f64 = 2.5, range 0.0..=120.0;
         /// Thrashing counts only while less than this much RAM is available.
         thrash_ram_available: Amount = Amount::Percent(25.0);
         /// Thrashing needs at least this much swap-in, or page-cache refault, each second.
@@ -26,10 +37,12 @@ settings! {
         thrash_stall_percent: f64 = 5.0, range 0.1..=100.0;
         /// Thrashing must last this long and read back thrash-read-back, or last three times as long.
         thrash_seconds: f64 = 10.0, range 1.0..=600.0;
-        /// Reading back less than this can be one visit to cold memory. A percentage is of RAM.
+        /// Thrashing that has read back less than this must last three times as long. A percentage is of RAM.
         thrash_read_back: Amount = Amount::Percent(10.0);
         /// An offender holds at least this share of the pods' RAM excess, growth or faults.
         offender_share_percent: f64 = 15.0, range 0.0..=100.0;
+        /// bounded: a steady pod goes for a more important one only if that ends the shortage. strict: always.
+        priority: Priority = Priority::Bounded;
         /// Among offenders, pods that match any of these selectors go first.
         evict_first: Vec<Selector> = Vec::new();
         /// Among offenders, pods that match any of these selectors go last. It wins over evict-first.
@@ -48,6 +61,17 @@ settings! {
 }
 
 impl Settings {
+    /// -1 for a pod that matches `evict-first`, 1 for one that matches `evict-last`, else 0.
+    pub(crate) fn selected(&self, pod: &Pod) -> i8 {
+        let matches = |selectors: &[Selector]| selectors.iter().any(|selector| selector.matches(pod));
+        if matches(&self.evict_last) { 1 } else { -i8::from(matches(&self.evict_first)) }
+    }
+
+    /// Whether a part is large enough for an offender.
+    pub(crate) fn stands_out(&self, part: u64, whole: u64) -> bool {
+        part > 0 && 100.0 * part as f64 >= self.offender_share_percent * whole as f64
+    }
+
     /// The hard threshold in bytes.
     pub(crate) fn hard_bytes(&self, ram: u64) -> u64 {
         match self.hard_headroom {

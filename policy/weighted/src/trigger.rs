@@ -4,12 +4,15 @@ use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::pressure::{Gauge, assess_gauges};
 use swapwarden_sdk::units::{per_second, rounded, whole_bytes};
 
+use super::growth::Growth;
 use super::headroom::Headroom;
-use super::{Settings, blame, thrashing};
+use super::{Settings, cause, excess, thrashing};
 
 const HEADROOM: &str = "headroom";
 const EXHAUSTION: &str = "exhaustion";
 pub const THRASHING: &str = "thrashing";
+/// One slow eviction must not make every later start-up look like a leak.
+const LONGEST_EVICTION_SECONDS: f64 = 10.0;
 
 pub fn assess(settings: &Settings, snapshot: &Snapshot) -> Assessment {
     let Some(headroom) = Headroom::measure(&settings.swap, snapshot) else {
@@ -27,23 +30,38 @@ pub fn assess(settings: &Settings, snapshot: &Snapshot) -> Assessment {
             assessment.reason = format!("{reason}, with {} of RAM available", human(headroom.available));
         }
     }
-    if let Some(growth) =
-        exhausting_growth(settings, snapshot, &headroom).filter(|_| assessment.level != Level::Hard)
-    {
+    let exhaustion = exhausting_growth(settings, snapshot, &headroom);
+    if let Some((growth, lead)) = exhaustion.filter(|_| assessment.level != Level::Hard) {
         assessment.level = Level::Hard;
         assessment.signal = EXHAUSTION.into();
         assessment.grace_remaining_seconds = 0.0;
-        let seconds = rounded(headroom.bytes() as f64 / growth);
-        assessment.reason =
-            format!("{left}, and pods over their request take {}: gone in {seconds} s", per_second(growth));
+        assessment.reason = format!(
+            "{left}, and pods over their request take {}: gone in {} s, and an eviction can take {} s",
+            per_second(growth),
+            rounded(headroom.bytes() as f64 / growth),
+            rounded(lead)
+        );
     }
-    if assessment.level != Level::None {
-        let (cause, clause) = blame::cause(snapshot, &headroom);
+    let growth = cause::growth(settings, snapshot, Some(&headroom));
+    if assessment.level == Level::None {
+        assessment.reason.extend(thrashing.remark.map(|remark| format!("; {remark}")));
+    } else {
+        let (cause, clause) = cause::find(snapshot, &headroom, &growth);
         assessment.cause = cause;
         assessment.reason.extend(clause.map(|clause| format!("; {clause}")));
+        if assessment.signal == HEADROOM && cause == Cause::Pods {
+            wait_for_a_request_to_be_reached(&mut assessment, &growth, &headroom);
+        }
+        let rate = snapshot.node.all_pods.growth_bytes_per_second.filter(|&rate| rate >= 1.0);
+        assessment.extras.extend(rate.map(|rate| ("seconds-left".into(), headroom.bytes() as f64 / rate)));
     }
     assessment.reason.extend(unknowns(&snapshot.node).map(|unknowns| format!(" ({unknowns})")));
-    Assessment { carry: thrashing.carry, ..assessment }
+    let found = (assessment.level != Level::None).then_some(assessment.cause);
+    let mut carry = thrashing.carry;
+    if found.is_some() || headroom.bytes() / 2 < settings.hard_bytes(headroom.ram) {
+        carry.extend(cause::carry(&snapshot.history, found, &growth));
+    }
+    Assessment { carry, ..assessment }
 }
 
 fn assess_headroom(settings: &Settings, snapshot: &Snapshot, headroom: &Headroom) -> Assessment {
@@ -81,24 +99,43 @@ fn assess_headroom(settings: &Settings, snapshot: &Snapshot, headroom: &Headroom
     assess_gauges(HEADROOM, &[gauge], &thresholds, &snapshot.history)
 }
 
-/// The pods' growth, if it would use up the headroom in time. A pod stops at its own limits, and
-/// what other pods give back meanwhile counts against it.
-fn exhausting_growth(settings: &Settings, snapshot: &Snapshot, headroom: &Headroom) -> Option<f64> {
+/// A pod that is about to reach its request may stop there or may be a leak, and each has another victim.
+fn wait_for_a_request_to_be_reached(assessment: &mut Assessment, growth: &Growth, headroom: &Headroom) {
+    let within = growth.climbers.iter().filter_map(|grower| Some((grower.pod()?, grower)));
+    let nearest = within
+        .filter(|(pod, _)| pod.usage.growth_bytes_per_second > Some(0.0))
+        .max_by_key(|(pod, grower)| (grower.bytes, &pod.namespace, &pod.name));
+    let Some((pod, grower)) =
+        nearest.filter(|(_, grower)| growth.causes.iter().all(|one| one.bytes < grower.bytes))
+    else {
+        return;
+    };
+    let room = excess::room_to_request(pod);
+    if excess::in_all(pod) == 0 && total([room, whole_bytes(grower.rate())]) <= headroom.bytes() / 2 {
+        assessment.level = Level::Soft;
+        assessment.grace_remaining_seconds = (room as f64 / grower.rate()).max(1.0);
+        assessment.reason += &format!(
+            "; waiting to see whether {}/{} stops at its request, in {} more",
+            pod.namespace,
+            pod.name,
+            human(room)
+        );
+    }
+}
+
+/// The pods' growth and the time that an eviction needs, if the headroom would not last that long. A pod stops
+/// at its own limits, and what other pods give back meanwhile counts against it.
+fn exhausting_growth(settings: &Settings, snapshot: &Snapshot, headroom: &Headroom) -> Option<(f64, f64)> {
     let node = &snapshot.node;
-    let horizon = settings.exhaustion_seconds;
-    let projected = total(snapshot.pods.iter().map(|pod| {
-        let own_ceiling = pod
-            .usage
-            .memory_limit
-            .and_then(Limit::bytes)
-            .map(|limit| total([limit, settings.swap.allowance(node, pod)]));
-        let used = total([pod.usage.held_bytes().unwrap_or(0), pod.usage.swap_bytes.unwrap_or(0)]);
-        whole_bytes(blame::overgrowth(pod, headroom.ram) * horizon)
-            .min(own_ceiling.map_or(u64::MAX, |ceiling| ceiling.saturating_sub(used)))
-    }));
-    let net = node.all_pods.growth_bytes_per_second.map_or(u64::MAX, |growth| whole_bytes(growth * horizon));
-    let projected = projected.min(net);
-    (projected > headroom.bytes()).then(|| projected as f64 / horizon)
+    let measured = snapshot.history.eviction_seconds().filter(|_| settings.exhaustion_seconds > 0.0);
+    let lead = settings.exhaustion_seconds.max(measured.unwrap_or(0.0).min(LONGEST_EVICTION_SECONDS));
+    let growing = snapshot.pods.iter().filter(|pod| excess::in_all(pod) > 0).filter_map(|pod| {
+        let rate = pod.usage.growth_bytes_per_second.filter(|&rate| rate > 0.0)?;
+        Some(whole_bytes(rate * lead).min(excess::room_to_limit(&settings.swap, node, pod)))
+    });
+    let net = node.all_pods.growth_bytes_per_second.map_or(u64::MAX, |growth| whole_bytes(growth * lead));
+    let projected = total(growing).min(net);
+    (projected > headroom.bytes()).then(|| (projected as f64 / lead, lead))
 }
 
 fn unknowns(node: &Node) -> Option<&'static str> {

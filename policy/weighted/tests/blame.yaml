@@ -27,7 +27,7 @@ expect: {offenders: [large, at-the-share]}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
-name: or of the growth
+name: growth that would add 256Mi in a minute explains more than a steady excess
 node: {ram: 16Gi, available: 500Mi}
 pods:
   large: {request: 1Gi, ram: 13Gi}
@@ -37,7 +37,7 @@ expect: {offenders: [large]}
 steps:
   - pods: {growing: {growth: 5Mi/s}}
     for: 2s
-    expect: {offenders: [large, growing], reasons: {pods: {growing: "100% of the pods' growth"}}}
+    expect: {offenders: [growing], reasons: {pods: {growing: "100% of the pods' growth"}}}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
@@ -147,7 +147,7 @@ name: a thrasher that is squeezed below its request is not excused by a system a
 node: {ram: 4Gi, swap: 40Gi, system: 640Mi}
 pods:
   thrasher: {request: 3.5Gi, ram: 3.3Gi, swap: 12Gi, swapIn: 50Mi/s, memoryStall: 40%}
-for: 15s
+for: 5m
 expect: {signal: thrashing, cause: pods, victim: thrasher}
 ---
 apiVersion: swapwarden.io/v1

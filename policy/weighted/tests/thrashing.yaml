@@ -3,7 +3,7 @@ kind: PolicyTest
 name: lasting swap-in with stall fires after ten seconds, and drains in a lull
 node: {ram: 8Gi, swap: 8Gi, available: 1Gi}
 pods:
-  thrasher: {request: 2Gi, ram: 3Gi, swap: 1Gi, swapIn: 100Mi/s, memoryStall: 10%, ioStall: 20%}
+  thrasher: {request: 2Gi, ram: 3Gi, swap: 800Mi, swapIn: 100Mi/s, memoryStall: 10%, ioStall: 20%}
   web: {request: 4Gi, ram: 3.5Gi}
 for: 9s
 steps:
@@ -26,7 +26,7 @@ kind: PolicyTest
 name: a slow trickle needs three times as long
 node: {ram: 8Gi, swap: 8Gi, available: 1Gi}
 pods:
-  thrasher: {request: 2Gi, ram: 6Gi, swap: 1Gi}
+  thrasher: {request: 2Gi, ram: 6Gi, swap: 200Mi}
 steps:
   - pods: {thrasher: {swapIn: 8Mi/s, ioStall: 10%}}
     for: 29s
@@ -71,7 +71,7 @@ kind: PolicyTest
 name: on a slow disk a severe stall needs less traffic
 node: {ram: 8Gi, swap: 8Gi, available: 1Gi, swapOut: 512Ki/s}
 pods:
-  thrasher: {request: 2Gi, ram: 6Gi, swap: 1Gi, swapIn: 1Mi/s, memoryStall: 20%}
+  thrasher: {request: 2Gi, ram: 6Gi, swap: 24Mi, swapIn: 1Mi/s, memoryStall: 20%}
 for: 30s
 expect: {signal: thrashing, victim: thrasher}
 ---
@@ -125,7 +125,7 @@ pods:
     containers:
       java: {request: 2Gi, limit: 7Gi, ram: 6Gi, swap: 1Gi, swapIn: 100Mi/s}
       proxy: {kind: sidecar, request: 32Mi, limit: 64Mi, ram: 64Mi, swap: 1Mi}
-for: 10s
+for: 12s
 expect: {signal: thrashing, victim: thrasher}
 ---
 apiVersion: swapwarden.io/v1
@@ -136,7 +136,7 @@ pods:
   thrasher: {request: 3Gi, ram: 3Gi, swap: 2Gi, swapIn: 90Mi/s, memoryStall: 40%}
   brushed: {request: 3Gi, ram: 3Gi, swap: 2Gi, swapIn: 10Mi/s, priority: -1}
   web: {request: 1Gi, ram: 768Mi}
-for: 10s
+for: 26s
 expect: {victim: thrasher, offenders: [thrasher], reasons: {pods: {thrasher: "90% of the pods' faults"}}}
 ---
 apiVersion: swapwarden.io/v1

@@ -1,17 +1,20 @@
 //! Decides whether anybody goes, and who: never a well-behaved pod in place of the cause.
 
-use super::ledger::{InFlight, Ledger, Refusal, Stage};
+use super::ledger::{HARD_GRACE_SECONDS, InFlight, Ledger, Refusal, Stage};
 use crate::base::api::{Assessment, Cause, Level};
 use crate::decide::config::Eviction;
 use crate::decide::decision::{Action, Hold, Method, PodWarning, Verdict, Victim};
 use crate::node::kube::PodInfo;
 
-const HARD_GRACE_SECONDS: u32 = 1;
 /// From the request to `cgroup.kill`. A kubelet that is short of memory can take over 5 s to send even
 /// SIGTERM, and the kernel then needs another second or two to free the pages.
 const KILL_AFTER_SECONDS: f64 = 2.0;
 /// The kernel frees a dead process's pages and swap a moment after its cgroup empties.
 const SETTLE_SECONDS: f64 = 1.0;
+/// How long a new agent watches before it evicts, if the memory lasts that long.
+const FIRST_LOOK_SECONDS: f64 = 2.0;
+/// With less time left than this, an evicted pod cannot have its grace: the kernel would kill first.
+const LAST_MOMENT_SECONDS: f64 = 1.0;
 
 /// A ranked pod, as the guard rails see it.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +40,9 @@ pub fn verdict(
     has_rates: bool,
 ) -> Verdict {
     let hard = assessment.level == Level::Hard;
+    let seconds_left = assessment.extras.iter().find(|(name, _)| name == "seconds-left");
+    let seconds_left = seconds_left.map_or(f64::INFINITY, |&(_, seconds)| seconds);
+    let is_first_look = ledger.started_at.is_some_and(|started| now - started < FIRST_LOOK_SECONDS);
     let outside = match assessment.cause {
         Cause::Pods => None,
         Cause::System => Some("the system"),
@@ -45,7 +51,7 @@ pub fn verdict(
     if assessment.level == Level::None {
         plain(Action::None, "the node is calm".into())
     } else if let Some(flight) = &ledger.in_flight {
-        follow_up(flight, hard, now)
+        follow_up(flight, hard, now, seconds_left)
     } else if let Some(cause) = outside {
         hold(Hold::OutsideCause, format!("the cause is {cause}, not a pod"))
     } else if !hard && assessment.grace_remaining_seconds > 0.0 {
@@ -57,6 +63,8 @@ pub fn verdict(
         plain(Action::Wait, "measuring again after an eviction".into())
     } else if !hard && ledger.watching && !has_rates {
         plain(Action::Wait, "soft pressure needs a second sample".into())
+    } else if is_first_look && seconds_left > FIRST_LOOK_SECONDS + KILL_AFTER_SECONDS {
+        plain(Action::Wait, "the agent has just started, and is measuring which pod grows".into())
     } else if ledger.recent.len() >= rules.max_per_minute as usize {
         hold(Hold::RateLimited, format!("the budget of {} evictions a minute is spent", rules.max_per_minute))
     } else {
@@ -72,7 +80,7 @@ fn hold(hold: Hold, reason: String) -> Verdict {
     plain(Action::Hold { hold }, reason)
 }
 
-fn follow_up(flight: &InFlight, hard: bool, now: f64) -> Verdict {
+fn follow_up(flight: &InFlight, hard: bool, now: f64, seconds_left: f64) -> Verdict {
     let again = |method: Method, reason: &str| {
         let victim = Victim { method, grace_seconds: HARD_GRACE_SECONDS, ..flight.victim.clone() };
         plain(Action::Evict { victim }, reason.into())
@@ -84,6 +92,9 @@ fn follow_up(flight: &InFlight, hard: bool, now: f64) -> Verdict {
         }
         Stage::Accepted if hard && now - flight.since >= KILL_AFTER_SECONDS => {
             again(Method::Kill, "it was evicted, and still holds its memory")
+        }
+        Stage::Accepted if hard && seconds_left < LAST_MOMENT_SECONDS => {
+            again(Method::Kill, "it was evicted, and the memory would run out before it stops")
         }
         Stage::Requested => plain(Action::Wait, format!("the eviction of {pod} has been requested")),
         Stage::Migrating => plain(Action::Wait, format!("the VM in {pod} is migrating")),

@@ -18,6 +18,9 @@ const RETRY_SECONDS: f64 = 5.0;
 const STUCK_SECONDS: f64 = 60.0;
 /// How long a VM that is slow to migrate is left alone. KubeVirt's budget would refuse meanwhile.
 const MIGRATING_SECONDS: f64 = 600.0;
+/// What an eviction gets under hard pressure.
+pub(super) const HARD_GRACE_SECONDS: u32 = 1;
+const DURATIONS_KEPT: usize = 5;
 
 /// How far an eviction has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +45,9 @@ pub struct InFlight {
     pub stage: Stage,
     /// When the host last acted on it. A slow answer from the API server does not put off a kill.
     pub since: f64,
+    /// When it was first asked to go at once.
+    #[serde(default)]
+    pub hurried_at: Option<f64>,
 }
 
 /// Why a pod did not go.
@@ -81,6 +87,10 @@ pub enum Reply {
 pub struct Ledger {
     /// More samples will follow, so a doubtful decision can wait for rates.
     pub watching: bool,
+    /// When the agent first looked at the node. In its first moments it cannot tell which pod grows.
+    pub started_at: Option<f64>,
+    /// How long the last few evictions under hard pressure took to free their memory.
+    pub durations: Vec<f64>,
     /// The eviction under way.
     pub in_flight: Option<InFlight>,
     /// When each eviction of the last minute took effect, by UID and time.
@@ -97,10 +107,19 @@ impl Ledger {
         Ledger { watching: true, ..Ledger::default() }
     }
 
+    /// How long an eviction under hard pressure takes on this node, once there has been one.
+    pub fn eviction_seconds(&self) -> Option<f64> {
+        let mut durations = self.durations.clone();
+        durations.sort_by(f64::total_cmp);
+        durations.get(durations.len() / 2).copied()
+    }
+
     /// Notes that the host has acted on a verdict.
     pub fn begin(&mut self, victim: &Victim, now: f64) {
         let stage = if victim.method == Method::Kill { Stage::Killed } else { Stage::Requested };
-        self.in_flight = Some(InFlight { victim: victim.clone(), stage, since: now });
+        let earlier = self.in_flight.as_ref().and_then(|flight| flight.hurried_at);
+        let hurried_at = earlier.or((victim.grace_seconds <= HARD_GRACE_SECONDS).then_some(now));
+        self.in_flight = Some(InFlight { victim: victim.clone(), stage, since: now, hurried_at });
         self.refused.remove(&victim.uid);
         if stage == Stage::Killed {
             self.count(&victim.uid, now);
@@ -147,6 +166,9 @@ impl Ledger {
         if pod.is_none_or(|pod| has_let_go(sample, pod, flight.stage)) {
             self.count(&flight.victim.uid, now);
             self.released_at = Some(now);
+            let hurried_at = flight.hurried_at.filter(|_| flight.stage != Stage::Migrating);
+            self.durations.extend(hurried_at.map(|began| now - began));
+            self.durations.drain(..self.durations.len().saturating_sub(DURATIONS_KEPT));
         } else if now - flight.since > patience {
             self.refused.insert(flight.victim.uid, (refusal, now + pause));
         } else {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod};
+use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod, PodStatus, ResourceRequirements};
 use serde::{Deserialize, Serialize};
 
-use super::resources::{self, memory, size};
+use super::resources::{self, Memory, memory, size};
 use super::unix_seconds;
 use crate::base::api::{ContainerKind, Phase, Qos};
 use crate::base::text::excerpt;
@@ -88,9 +88,9 @@ pub struct PodInfo {
     pub owner_kind: Option<String>,
     /// `spec.resources` is set.
     pub has_pod_level_resources: bool,
-    /// The memory request in `spec.resources`.
+    /// The memory request in `spec.resources` that the kubelet admitted.
     pub pod_level_request: Option<u64>,
-    /// The memory limit in `spec.resources`.
+    /// The memory limit in `spec.resources` that is in force.
     pub pod_level_limit: Option<u64>,
     /// The memory in `spec.overhead`.
     pub overhead: Option<u64>,
@@ -170,6 +170,11 @@ impl PodInfo {
         let containers = containers.collect::<Result<Vec<ContainerInfo>, String>>()?;
         let computed_qos = resources::qos(&spec)?;
         let pod_level = spec.resources.as_ref().filter(|resources| resources::is_set(resources));
+        let overhead = memory(spec.overhead.as_ref(), "spec.overhead")?;
+        let (pod_level_request, pod_level_limit) = match pod_level {
+            Some(wished) => pod_level_memory(wished, &status, overhead)?,
+            None => (None, None),
+        };
         let mut annotations = metadata.annotations.unwrap_or_default();
         annotations.remove(LAST_APPLIED);
         let uid = metadata.uid.unwrap_or_default();
@@ -203,15 +208,9 @@ impl PodInfo {
             grace_seconds: spec.termination_grace_period_seconds.map_or(default.grace_seconds, seconds),
             owner_kind: owners.into_iter().max_by_key(|owner| owner.controller).map(|owner| owner.kind),
             has_pod_level_resources: pod_level.is_some(),
-            pod_level_request: memory(
-                pod_level.and_then(|resources| resources.requests.as_ref()),
-                "spec.resources.requests",
-            )?,
-            pod_level_limit: memory(
-                pod_level.and_then(|resources| resources.limits.as_ref()),
-                "spec.resources.limits",
-            )?,
-            overhead: memory(spec.overhead.as_ref(), "spec.overhead")?,
+            pod_level_request,
+            pod_level_limit,
+            overhead,
             containers,
             labels: metadata.labels.unwrap_or_default(),
             annotations,
@@ -254,8 +253,24 @@ impl PodInfo {
         }
     }
 
-    /// Its memory request as the kubelet counts it.
+    /// Its memory request as the kubelet's eviction counts it: 0 if `spec.resources` has only CPU.
     pub fn request(&self) -> u64 {
+        match if self.has_pod_level_resources {
+            self.pod_level_request.unwrap_or(0)
+        } else {
+            self.of_containers()
+        } {
+            0 => 0,
+            request => self.with_overhead(request),
+        }
+    }
+
+    /// The memory that the scheduler has reserved for it.
+    pub fn reserved(&self) -> u64 {
+        self.with_overhead(self.pod_level_request.unwrap_or_else(|| self.of_containers()))
+    }
+
+    fn of_containers(&self) -> u64 {
         let (mut lasting, mut init_peak) = (0_u64, 0_u64);
         for container in &self.containers {
             let with_earlier = lasting.saturating_add(container.request.unwrap_or(0));
@@ -264,14 +279,26 @@ impl PodInfo {
                 ContainerKind::Sidecar | ContainerKind::Regular => lasting = with_earlier,
             }
         }
-        let request = if self.has_pod_level_resources {
-            self.pod_level_request.unwrap_or(0)
-        } else {
-            lasting.max(init_peak)
-        };
-        let overhead = if request > 0 { self.overhead.unwrap_or(0) } else { 0 };
-        request.saturating_add(overhead).min(i64::MAX.unsigned_abs())
+        lasting.max(init_peak)
     }
+
+    fn with_overhead(&self, request: u64) -> u64 {
+        request.saturating_add(self.overhead.unwrap_or(0)).min(i64::MAX.unsigned_abs())
+    }
+}
+
+/// The request and the limit of `spec.resources`, as the kubelet has them.
+fn pod_level_memory(
+    spec: &ResourceRequirements,
+    status: &PodStatus,
+    overhead: Option<u64>,
+) -> Result<(Option<u64>, Option<u64>), String> {
+    let wished = Memory::stated(Some(spec), "spec.resources")?;
+    let allocated = status.allocated_resources.as_ref();
+    let Memory { request, limit } = wished.as_admitted(allocated, status.resources.as_ref())?;
+    // What is allocated to a pod is its whole sum: with its overhead, and its containers' if it has none of its own.
+    let included = overhead.filter(|_| allocated.is_some()).unwrap_or(0);
+    Ok((wished.request.and(request).map(|request| request.saturating_sub(included)), limit))
 }
 
 fn container_info(
@@ -279,27 +306,22 @@ fn container_info(
     kind: ContainerKind,
     status: Option<&ContainerStatus>,
 ) -> Result<ContainerInfo, String> {
-    let wished = spec.resources.as_ref();
-    let wished_limits = wished.and_then(|resources| resources.limits.as_ref());
-    let wished_limit = memory(wished_limits, "resources.limits")?;
+    let wished = Memory::stated(spec.resources.as_ref(), "resources")?;
     // The API server fills a missing request from the limit; a manifest has not been through it.
-    let wished_request =
-        memory(wished.and_then(|resources| resources.requests.as_ref()), "resources.requests")?
-            .or(wished_limit);
-
-    // A pending resize has changed the spec, but not what the kubelet goes by.
-    let in_force = status.and_then(|status| status.resources.as_ref());
-    let allocated = status.and_then(|status| status.allocated_resources.as_ref());
-    let admitted = allocated.or(in_force.and_then(|resources| resources.requests.as_ref()));
+    let Memory { request, limit } = Memory { request: wished.request.or(wished.limit), ..wished }
+        .as_admitted(
+            status.and_then(|status| status.allocated_resources.as_ref()),
+            status.and_then(|status| status.resources.as_ref()),
+        )?;
     let id = status.and_then(|status| status.container_id.as_deref());
+    let limits = spec.resources.as_ref().and_then(|resources| resources.limits.as_ref());
     Ok(ContainerInfo {
         name: spec.name.clone(),
         kind,
         id: id.map(|id| id.split_once("://").map_or(id, |(_, id)| id).to_owned()),
-        request: memory(admitted, "allocatedResources")?.or(wished_request),
-        limit: memory(in_force.and_then(|resources| resources.limits.as_ref()), "status resources.limits")?
-            .or(wished_limit),
-        swap_resource: size(wished_limits, "swap", "resources.limits")?,
+        request,
+        limit,
+        swap_resource: size(limits, "swap", "resources.limits")?,
         restarts: status.and_then(|status| u32::try_from(status.restart_count).ok()).unwrap_or(0),
     })
 }

@@ -20,6 +20,39 @@ pub fn memory(list: Option<&ResourceList>, path: &str) -> Result<Option<u64>, St
     size(list, "memory", path)
 }
 
+/// The memory of a container or a pod.
+#[derive(Clone, Copy)]
+pub struct Memory {
+    pub request: Option<u64>,
+    pub limit: Option<u64>,
+}
+
+impl Memory {
+    pub fn stated(resources: Option<&ResourceRequirements>, path: &str) -> Result<Memory, String> {
+        let Some(ResourceRequirements { requests, limits, .. }) = resources else {
+            return Ok(Memory { request: None, limit: None });
+        };
+        let within = |cause: String| format!("{path}.{cause}");
+        let limit = memory(limits.as_ref(), "limits").map_err(within)?;
+        Ok(Memory { request: memory(requests.as_ref(), "requests").map_err(within)?, limit })
+    }
+
+    /// A pending resize has changed the spec, but not what the kubelet goes by. So a status that lists
+    /// resources is believed, in what it leaves out too.
+    pub fn as_admitted(
+        self,
+        allocated: Option<&ResourceList>,
+        in_force: Option<&ResourceRequirements>,
+    ) -> Result<Memory, String> {
+        let in_force = in_force.filter(|resources| is_set(resources));
+        let applied = if in_force.is_some() { Memory::stated(in_force, "status resources")? } else { self };
+        match allocated.filter(|list| !list.is_empty()) {
+            None => Ok(applied),
+            allocated => Ok(Memory { request: memory(allocated, "allocatedResources")?, ..applied }),
+        }
+    }
+}
+
 /// Whether `spec.resources` takes the place of the containers' figures.
 pub fn is_set(resources: &ResourceRequirements) -> bool {
     let lists = [&resources.requests, &resources.limits];

@@ -8,7 +8,7 @@ mod expect;
 mod file;
 pub mod generate;
 mod scenario;
-mod simulation;
+pub mod simulation;
 pub mod spec;
 
 pub use expect::{ActionKind, Expect, Mismatch, PerContainer, Reasons};

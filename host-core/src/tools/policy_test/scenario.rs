@@ -134,6 +134,7 @@ impl Scenario {
                             .refused
                             .insert(uid.clone(), (Refusal::Budget("as the test says".into()), f64::MAX));
                     }
+                    ledger.durations.extend(state.node.eviction_time.map(|time| time.0));
                     kernel.sample(&state.after(f64::from(tick) * self.interval), seconds)
                 }
             };

@@ -53,6 +53,10 @@ impl Contender {
         self.engine.resume(&round.checkpoint, earlier, same_policy)
     }
 
+    pub(super) fn watch(&mut self, round: &Round) {
+        self.engine.watch(&round.checkpoint, &round.sample);
+    }
+
     pub(super) fn decide(&mut self, header: &Header, round: &Round) -> Result<Decided, Fault> {
         let decision = if round.fell_back && self.is_file_of(header) {
             self.engine.fall_back(&round.sample, &round.ledger)

@@ -165,6 +165,7 @@ pub fn replay(recording: &Recording, mut contenders: Vec<Contender>) -> Result<R
         if let Some(earlier) = &mut lead_in {
             earlier.drain(..earlier.len().saturating_sub(LONGEST_LEAD_IN));
             earlier.push(round.sample.clone());
+            contenders.iter_mut().for_each(|contender| contender.watch(&round));
             replay.lead_in_rounds += 1;
         } else {
             for (contender, outcome) in contenders.iter_mut().zip(&mut replay.policies) {

@@ -93,17 +93,21 @@ fn run(
     mut incidents: Option<Incidents>,
 ) -> Result<()> {
     let mut encoder = Encoder::default();
-    let mut segment_header = None;
+    let (mut segment_header, mut expected) = (None, 0);
     for (number, Entry { round, header, checkpoint, ledger, fell_back }) in entries {
         let (mut sample, clock) = (round.sample.clone(), round.sample.clock);
         sample.pods.iter_mut().for_each(|pod| trim_pod(&mut pod.info, &round.annotations));
         let mut lines: Vec<Line> = Vec::new();
-        let begins_segment =
-            segment_header.as_ref() != Some(&header) || recent.with(|ring| ring.wants_segment(clock));
+        // Only a segment's first round has the whole history, which a replay needs again after a gap.
+        let follows_gap = std::mem::replace(&mut expected, number + 1) != number;
+        let begins_segment = follows_gap
+            || segment_header.as_ref() != Some(&header)
+            || recent.with(|ring| ring.wants_segment(clock));
         if begins_segment {
             lines.push(encoder.header(&header)?.into());
             segment_header = Some(header);
         }
+        let checkpoint = if begins_segment { checkpoint } else { checkpoint.abridged() };
         let decided = Decided::new(&round.decision, &sample);
         lines.push(
             encoder

@@ -86,10 +86,10 @@ node: {ram: 16Gi, available: 3Gi}
 pods:
   leaker: {request: 1Gi, ram: 8Gi, growth: 500Mi/s}
   web: {request: 4Gi, ram: 4Gi}
-for: 1s
-expect: {level: none}
+for: 3s
+throughout: {level: none}
 steps:
-  - expect: {level: hard, signal: exhaustion, available: 2072Mi, victim: leaker, reasons: {pressure: "take 500Mi/s: gone in 4 s"}}
+  - expect: {level: hard, signal: exhaustion, available: 1072Mi, victim: leaker, reasons: {pressure: "take 500Mi/s: gone in 2 s"}}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest

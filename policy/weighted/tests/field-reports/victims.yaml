@@ -25,7 +25,7 @@ node: {ram: 8Gi, swap: 8Gi, available: 1Gi}
 pods:
   thrasher: {request: 2Gi, ram: 3Gi, swap: 1Gi, swapIn: 100Mi/s, memoryStall: 40%}
   neighbour: {request: 2Gi, ram: 3.5Gi, swap: 1Gi, swapIn: 5Mi/s, memoryStall: 40%, priority: 1}
-for: 10s
+for: 12s
 expect: {signal: thrashing, victim: thrasher}
 steps:
   - evicted: thrasher

@@ -146,7 +146,7 @@ impl Kernel {
     }
 
     fn container(&mut self, cgroup: &str, container: &ContainerSpec) -> Counters {
-        let memory = total([container.ram.0, container.cache.0, container.shmem.0]);
+        let memory = total([container.ram.0, container.cache.0, container.slab.0, container.shmem.0]);
         let anon_refaults = self.count(cgroup, "anon", container.swap_in);
         let file_refaults = self.count(cgroup, "cache", container.cache_refaults);
         Counters {
@@ -157,6 +157,7 @@ impl Kernel {
             shmem: Some(container.shmem.0),
             unevictable: Some(container.unevictable.0),
             page_cache: Some(container.cache.0),
+            reclaimable_slab: Some(container.slab.0).filter(|&bytes| bytes > 0),
             memory_limit: Some(container.limit.map_or(Limit::Unlimited, |limit| Limit::Bytes(limit.0))),
             swap: Some(container.swap.0),
             swap_limit: container.swap_limit.map(|limit| limit.0),
@@ -204,6 +205,7 @@ fn parent_of(children: &[&Counters]) -> Counters {
         shmem: sum(|child| child.shmem),
         unevictable: sum(|child| child.unevictable),
         page_cache: sum(|child| child.page_cache),
+        reclaimable_slab: sum(|child| child.reclaimable_slab).filter(|&bytes| bytes > 0),
         swap: sum(|child| child.swap),
         anon_refaults: sum(|child| child.anon_refaults),
         file_refaults: sum(|child| child.file_refaults),

@@ -25,15 +25,19 @@ const KUBELET_KEYS: [&str; 7] = [
     "memorySwap",
 ];
 
+/// A node and its pods at one moment.
 #[derive(Clone)]
 pub struct State {
+    /// The machine.
     pub node: NodeSpec,
     /// By `namespace/name`, which is also the UID.
     pub pods: BTreeMap<String, PodSpec>,
+    /// The settings of its kubelet.
     pub kubelet: KubeletConfig,
 }
 
 impl State {
+    /// Refuses a node that could not exist.
     pub fn new(node: NodeSpec, named: BTreeMap<String, PodSpec>) -> Result<State, String> {
         if named.len() > MOST_PODS {
             return Err(format!("pods: there are {}, and the limit is {MOST_PODS}", named.len()));
@@ -99,7 +103,7 @@ impl State {
         later
     }
 
-    pub fn has_rates(&self) -> bool {
+    pub(crate) fn has_rates(&self) -> bool {
         let node = &self.node;
         let moves = |one: &ContainerSpec| one.growth.0 != 0 || one.swap_in.0 > 0 || one.cache_refaults.0 > 0;
         self.sum(|container| moves(container).into()) > 0
@@ -112,7 +116,7 @@ impl State {
         total(self.pods.values().flat_map(PodSpec::all_containers).map(|(_, container)| figure(&container)))
     }
 
-    pub fn system(&self) -> Size {
+    pub(super) fn system(&self) -> Size {
         self.node.system.unwrap_or(DEFAULT_SYSTEM)
     }
 
@@ -121,7 +125,7 @@ impl State {
         self.node.available.map_or_else(|| self.node.ram.0.saturating_sub(self.in_use()), |left| left.0)
     }
 
-    pub fn swap_used(&self) -> u64 {
+    pub(super) fn swap_used(&self) -> u64 {
         self.node.swap_used.map_or_else(|| self.sum(|container| container.swap.0), |used| used.0)
     }
 

@@ -1,0 +1,63 @@
+//! A pod's use against its request and its limit.
+
+use swapwarden_sdk::prelude::*;
+use swapwarden_sdk::units::rounded;
+
+/// The node's RAM, or a common size where the input has none.
+pub fn ram(node: &Node) -> u64 {
+    node.ram_bytes().unwrap_or(16 * GIB)
+}
+
+/// Less than this is too little to explain a shortage.
+pub fn material_size(node: &Node) -> u64 {
+    (ram(node) / 20).clamp(1, 256 * MIB)
+}
+
+fn positive(bytes: Option<i64>) -> u64 {
+    bytes.unwrap_or(0).max(0).unsigned_abs()
+}
+
+/// Its RAM above its request.
+pub fn in_ram(pod: &Pod) -> u64 {
+    positive(pod.held_excess())
+}
+
+/// Its RAM and swap above its request.
+pub fn in_all(pod: &Pod) -> u64 {
+    positive(pod.total_excess())
+}
+
+/// Likewise, up to the RAM that its going would free. The kernel can squeeze a pod's RAM below its request
+/// while the pod is still the cause.
+pub fn overuse(pod: &Pod) -> u64 {
+    in_all(pod).min(pod.held_bytes().unwrap_or(0))
+}
+
+pub fn is_material(node: &Node, pod: &Pod) -> bool {
+    in_all(pod) >= material_size(node)
+}
+
+/// What it can still take within its request.
+pub fn room_to_request(pod: &Pod) -> u64 {
+    positive(pod.total_excess().map(|excess| -excess))
+}
+
+/// What it can still take before its own limits stop it.
+pub fn room_to_limit(swap: &SwapSettings, node: &Node, pod: &Pod) -> u64 {
+    memory_limit(pod).map_or(u64::MAX, |limit| {
+        total([limit, swap.allowance(node, pod)]).saturating_sub(pod.footprint_bytes().unwrap_or(0))
+    })
+}
+
+/// The limit on the whole pod: the one in force, else the one that it states.
+pub fn memory_limit(pod: &Pod) -> Option<u64> {
+    let stated = || {
+        let mut limits = pod.lasting_containers().map(|container| container.limit_bytes);
+        pod.pod_level_limit_bytes.or(limits.try_fold(0, |sum, limit| Some(total([sum, limit?]))))
+    };
+    pod.usage.memory_limit.map_or_else(stated, Limit::bytes)
+}
+
+pub fn percent(part: u64, whole: u64) -> u64 {
+    rounded(100.0 * part as f64 / whole.max(part).max(1) as f64)
+}

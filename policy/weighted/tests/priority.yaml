@@ -1,0 +1,101 @@
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a steady pod does not go for an important leak that has taken more than it would free
+node: {ram: 16Gi}
+pods:
+  steady: {request: 1Gi, ram: 4Gi}
+  leak: {request: 1Gi, ram: 10Gi, growth: 40Mi/s, priority: 1000}
+for: 35s
+throughout: {spared: [steady]}
+expect: {victim: leak}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: with strict priority it does
+settings: {priority: strict}
+node: {ram: 16Gi}
+pods:
+  steady: {request: 1Gi, ram: 4Gi}
+  leak: {request: 1Gi, ram: 10Gi, growth: 40Mi/s, priority: 1000}
+for: 35s
+expect: {victim: steady, offenders: [steady, leak]}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a batch pod goes if it frees more than the important pod's limit still allows
+node: {ram: 16Gi}
+pods:
+  batch: {request: 1Gi, ram: 3Gi}
+  tiny: {request: 64Mi, ram: 512Mi, priority: -10}
+  database: {request: 4Gi, limit: 13Gi, ram: 10.5Gi, growth: 40Mi/s, priority: 1000}
+for: 35s
+throughout: {spared: [database, tiny]}
+expect:
+  victim: batch
+  reasons: {pods: {batch: "its going frees 3Gi for the more important default/database, which needs 1.1Gi"}}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: with no limit one lesser pod goes, and then the grower
+node: {ram: 16Gi}
+pods:
+  first: {request: 1Gi, ram: 3Gi, priority: -1}
+  second: {request: 1Gi, ram: 10Gi}
+  grower: {request: 1Gi, ram: 1Gi, growth: 40Mi/s, priority: 1000}
+for: 35s
+expect: {victim: first}
+steps:
+  - evicted: first
+    for: 77s
+    throughout: {spared: [second]}
+    expect: {victim: grower, reasons: {pods: {grower: another pod has gone for it already}}}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a pod within its request never goes for another
+node: {ram: 16Gi}
+pods:
+  batch: {request: 13Gi, ram: 13Gi}
+  grower: {request: 1Gi, ram: 1Gi, growth: 40Mi/s, priority: 1000}
+for: 35s
+expect: {offenders: [grower]}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a steady pod does not go for thrashing that its going would not end
+node: {ram: 16Gi, swap: 32Gi}
+pods:
+  steady: {request: 256Mi, ram: 2Gi, swapLimit: 0}
+  hot: {request: 8Gi, ram: 13Gi, swap: 6Gi, swapLimit: 16Gi, swapIn: 300Mi/s, memoryStall: 60%, priority: 1000}
+for: 30s
+throughout: {spared: [steady]}
+expect: {victim: hot}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: it does if that makes room for all that the important pod has in swap
+node: {ram: 16Gi, swap: 32Gi}
+pods:
+  steady: {request: 256Mi, ram: 7Gi, swapLimit: 0}
+  hot: {request: 4Gi, ram: 8Gi, swap: 2Gi, swapLimit: 16Gi, swapIn: 300Mi/s, memoryStall: 60%, priority: 1000}
+for: 15s
+expect: {victim: steady}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a pod that thrashes within its request is given room, whatever its priority
+node: {ram: 16Gi, swap: 32Gi}
+pods:
+  steady: {request: 256Mi, ram: 7Gi, swapLimit: 0, priority: 1000}
+  hot: {request: 12Gi, ram: 8Gi, swap: 2Gi, swapLimit: 16Gi, swapIn: 300Mi/s, memoryStall: 60%}
+for: 15s
+expect: {victim: steady, reasons: {pods: {steady: frees 7Gi for thrashing pods that lack 2Gi}}}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: where every pod is within its request, one that frees too little does not go
+node: {ram: 16Gi, available: 100Mi}
+pods:
+  tiny: {request: 64Mi, ram: 20Mi, priority: -10}
+  large: {request: 15.5Gi, ram: 15.5Gi}
+expect: {victim: large, reasons: {pods: {tiny: its going frees too little}}}
