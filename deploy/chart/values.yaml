@@ -25,8 +25,11 @@ policyVolume: {}
 
 kubelet:
   # The agent asks the kubelet for its config, which needs Kubernetes 1.33. Before that, give the path
-  # of its config file on the node. The agent then sees no drop-ins or flags, and no later change.
+  # of its config file on the node. The agent then sees no later change to that file.
   configFile: ""
+  # With configFile, the kubelet's --config-dir if it has one, as on EKS. Until the agent can read that
+  # folder, it writes no swap limit but an opt-out.
+  configDir: ""
   # Turn this on if the cluster's CA signs the kubelets' certificates. kubeadm's are self-signed.
   verifyTLS: false
 

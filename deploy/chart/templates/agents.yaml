@@ -118,6 +118,9 @@ spec:
             {{- if $.Values.kubelet.configFile }}
             - {name: kubelet-config, mountPath: /kubelet-config, readOnly: true}
             {{- end }}
+            {{- with $.Values.kubelet.configDir }}
+            - {name: kubelet-drop-ins, mountPath: {{ print "/host" . | quote }}, readOnly: true}
+            {{- end }}
             {{- if $.Values.policyVolume }}
             - {name: policies, mountPath: /policies, readOnly: true}
             {{- end }}
@@ -132,6 +135,9 @@ spec:
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}
         {{- with $.Values.kubelet.configFile }}
         - {name: kubelet-config, hostPath: {path: {{ quote . }}, type: File}}
+        {{- end }}
+        {{- with $.Values.kubelet.configDir }}
+        - {name: kubelet-drop-ins, hostPath: {path: {{ quote . }}, type: Directory}}
         {{- end }}
         {{- with $.Values.policyVolume }}
         - {{ merge (dict "name" "policies") . | toJson }}

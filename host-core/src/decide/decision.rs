@@ -300,6 +300,9 @@ pub struct ContainerDecision {
     /// The limit in force.
     #[serde(with = "bytes_or_max")]
     pub current_limit_bytes: Option<Limit>,
+    /// What the node's kubelet gives it, as far as its config is known.
+    #[serde(default, with = "bytes_or_max")]
+    pub kubelet_limit_bytes: Option<Limit>,
     /// What to write now, if anything: the target, or a step down towards it.
     #[serde(with = "bytes_or_max")]
     pub write_bytes: Option<Limit>,

@@ -1,6 +1,7 @@
 //! How each pod's memory has grown over the last minutes and hours. Rates cover two seconds, which cannot
 //! tell a leak from a busy pod's noise.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -41,7 +42,7 @@ struct Series {
 
 /// A pod or another user of memory, in one sample.
 struct Subject<'a> {
-    key: &'a str,
+    key: Cow<'a, str>,
     bytes: Option<u64>,
     restarts: u64,
     /// It cannot have been there for long before it was first seen.
@@ -52,22 +53,27 @@ fn of_pod<'a>(sample: &Sample, pod: &'a PodSample) -> Subject<'a> {
     let info = &pod.info;
     let age = sample.unix_time.zip(info.started_at).map(|(now, started)| now - started);
     Subject {
-        key: if info.uid.is_empty() { &info.name } else { &info.uid },
+        key: if info.uid.is_empty() { &info.name } else { &info.uid }.into(),
         bytes: pod.counters.as_ref().and_then(Counters::committed),
         restarts: info.containers.iter().map(|container| u64::from(container.restarts)).sum(),
         is_new: age.is_none_or(|age| age < RECENT_SECONDS),
     }
 }
 
-fn beside_pods(sample: &Sample) -> [Subject<'static>; 3] {
+/// Each key is also the prefix of its readings.
+fn beside_pods(sample: &Sample) -> impl Iterator<Item = Subject<'_>> {
+    let machine = &sample.machine;
     let listed = sample.pods.iter().filter_map(|pod| pod.counters.as_ref()?.committed());
     let listed = listed.fold(0, u64::saturating_add);
-    [
-        ("system.", sample.machine.system.committed()),
+    let outside = machine.outside_pods.values().copied().reduce(u64::saturating_add);
+    let wholes = [
+        ("system.", outside.or_else(|| machine.system.committed())),
         ("balloon.", Some(snapshot::balloon(sample).map_or(0, |balloon| balloon.size_bytes))),
-        ("unlisted-pods.", sample.machine.all_pods.committed().map(|all| all.saturating_sub(listed))),
-    ]
-    .map(|(key, bytes)| Subject { key, bytes, restarts: 0, is_new: false })
+        ("unlisted-pods.", machine.all_pods.committed().map(|all| all.saturating_sub(listed))),
+    ];
+    let cgroups = machine.outside_pods.iter().map(|(name, &bytes)| (format!("/{name}/").into(), Some(bytes)));
+    let subjects = wholes.map(|(key, bytes)| (key.into(), bytes)).into_iter().chain(cgroups);
+    subjects.map(|(key, bytes)| Subject { key, bytes, restarts: 0, is_new: false })
 }
 
 impl Trends {
@@ -81,7 +87,8 @@ impl Trends {
         }
         let mut before = std::mem::take(&mut self.series);
         for subject in sample.pods.iter().map(|pod| of_pod(sample, pod)).chain(beside_pods(sample)) {
-            let known = before.remove_entry(subject.key).filter(|(_, old)| old.restarts == subject.restarts);
+            let known =
+                before.remove_entry(&*subject.key).filter(|(_, old)| old.restarts == subject.restarts);
             let Some(bytes) = subject.bytes.or_else(|| known.as_ref()?.1.peaks.last().copied()) else {
                 continue;
             };
@@ -130,7 +137,7 @@ impl Trends {
         let now = sample.clock;
         let mut points = Vec::new();
         let mut add = |extras: &mut Extras, prefix: &str, subject: &Subject| {
-            let series = self.series.get(subject.key).filter(|series| series.restarts == subject.restarts);
+            let series = self.series.get(&*subject.key).filter(|series| series.restarts == subject.restarts);
             let Some((series, bytes)) = series.zip(subject.bytes) else { return };
             let marks =
                 self.times.iter().rev().zip(series.peaks.iter().rev()).filter(|(time, _)| **time < now);
@@ -143,7 +150,7 @@ impl Trends {
             add(&mut shown.extras, "", &of_pod(sample, pod));
         }
         for subject in beside_pods(sample) {
-            add(&mut snapshot.node.extras, subject.key, &subject);
+            add(&mut snapshot.node.extras, &subject.key, &subject);
         }
         let watched = self.times.first().map(|first| now - first).filter(|&seconds| seconds > 0.0);
         snapshot.history.extras.extend(watched.map(|seconds| ("watched-seconds".into(), seconds)));

@@ -22,6 +22,10 @@ pub struct NodeSetup {
     pub io_priority: Option<IoPriority>,
     /// kubepods lies below `system.slice`, whose swap limit then binds every pod.
     pub pods_below_system: bool,
+    /// `cgroup.controllers` lists `memory`.
+    pub has_memory_controller: Option<bool>,
+    /// The cgroup that the kubelet runs in.
+    pub kubelet_cgroup: Option<String>,
     /// No cgroup around the running kubelet forbids it to swap.
     pub kubelet_can_swap: Option<bool>,
     /// The balloon drivers that have a device.

@@ -37,6 +37,8 @@ pub struct Pressure {
 pub struct Counters {
     /// Changes when a new cgroup takes an old one's name, so that no rate spans the two.
     pub identity: Option<u64>,
+    /// Why all its figures are unknown.
+    pub unreadable: Option<String>,
     /// It holds a process.
     pub populated: Option<bool>,
     /// When a summary's figures were taken, in Unix seconds.
@@ -127,9 +129,9 @@ pub struct Machine {
     pub zswap: Option<CompressedSwap>,
     /// The balloon, as its driver counts it.
     pub balloon: Option<u64>,
-    /// Pages read from swap.
+    /// Pages read from swap or zswap.
     pub swap_ins: Option<u64>,
-    /// Pages written to swap.
+    /// Pages written to swap or zswap.
     pub swap_outs: Option<u64>,
     /// `oom_kill` in vmstat.
     pub oom_kills: Option<u64>,
@@ -143,6 +145,8 @@ pub struct Machine {
     pub best_effort_pods: Counters,
     /// `system.slice`.
     pub system: Counters,
+    /// By each cgroup at the top of the tree, the RAM and swap that it takes apart from the pods.
+    pub outside_pods: BTreeMap<String, u64>,
     /// How the node is set up. It is slow to read and to change, so the agent's rounds go without.
     pub setup: Option<Box<NodeSetup>>,
 }
@@ -173,6 +177,8 @@ pub struct PodReadings {
     pub counters: Counters,
     /// By runtime ID in a cgroup tree; by name in a summary.
     pub containers: ContainerCounters,
+    /// What a summary shows in each of its volumes.
+    pub volumes: BTreeMap<String, u64>,
 }
 
 /// All that one source shows at one moment.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::api::{Source, SwapBehavior};
+use crate::base::text::human;
 use crate::node::kube::{KubeletConfig, NodeInfo, PodInfo};
 use crate::node::readings::{ContainerCounters, Counters, Machine, PodReadings, Readings};
 
@@ -78,15 +79,57 @@ impl Sample {
         });
         let mut pods: Vec<PodSample> = pods.collect();
         pods.sort_by(|a, b| a.info.sort_key().cmp(&b.info.sort_key()));
+        let mut machine = tree.machine.or_summary(summary.machine);
+        machine.hugepages = machine.hugepages.or(node.hugepages);
+        if source == Source::Summary {
+            let volumes =
+                pods.iter().filter_map(|pod| pod.counters.as_ref()?.shmem).reduce(u64::saturating_add);
+            for group in [&mut machine.root, &mut machine.all_pods] {
+                group.shmem = group.shmem.or(volumes);
+            }
+        }
         Sample {
             clock: tree.clock,
             unix_time: tree.unix_time.or(summary.unix_time),
             source,
             node,
             kubelet,
-            machine: tree.machine.or_summary(summary.machine),
+            machine,
             pods,
         }
+    }
+
+    /// Makes unknown each size in a summary that is more than the node could hold, and says which they were.
+    pub fn drop_impossible_figures(&mut self) -> Vec<String> {
+        let Some(ram) = self.node.capacity.filter(|_| self.source == Source::Summary) else {
+            return Vec::new();
+        };
+        let mut notes = Vec::new();
+        let mut check = |whose: &str, counters: &mut Counters| {
+            let Counters { working_set, memory, anon, .. } = counters;
+            for (field, figure) in
+                [("workingSetBytes", working_set), ("usageBytes", memory), ("rssBytes", anon)]
+            {
+                // Twice, since the Node's capacity can be stale.
+                if let Some(bytes) = figure.take_if(|bytes| *bytes / 2 > ram) {
+                    let (bytes, ram) = (human(bytes), human(ram));
+                    notes.push(format!(
+                        "{field} of {whose} is {bytes} on a node of {ram}, and counts as unknown"
+                    ));
+                }
+            }
+        };
+        check("the node", &mut self.machine.root);
+        check("all pods", &mut self.machine.all_pods);
+        for PodSample { info, counters, containers } in &mut self.pods {
+            counters.iter_mut().for_each(|counters| check(&format!("pod {}", info.key()), counters));
+            for (name, counters) in containers {
+                check(&format!("container {name} of {}", info.key()), counters);
+            }
+        }
+        // A summary's total is a sum that has the working set in it.
+        self.machine.total.take_if(|bytes| *bytes / 2 > ram && self.machine.available.is_none());
+        notes
     }
 
     /// A copy of all but the pods.
@@ -122,7 +165,8 @@ impl Sample {
     }
 }
 
-fn join_pod(info: PodInfo, in_tree: Option<PodReadings>, in_summary: Option<PodReadings>) -> PodSample {
+fn join_pod(mut info: PodInfo, in_tree: Option<PodReadings>, in_summary: Option<PodReadings>) -> PodSample {
+    let memory_volumes = std::mem::take(&mut info.memory_volumes);
     match (in_tree, in_summary) {
         (Some(mut readings), _) => {
             let containers = info.containers.iter().filter_map(|container| {
@@ -131,7 +175,11 @@ fn join_pod(info: PodInfo, in_tree: Option<PodReadings>, in_summary: Option<PodR
             let containers = containers.collect();
             PodSample { info, counters: Some(readings.counters), containers }
         }
-        (None, Some(readings)) => {
+        (None, Some(mut readings)) => {
+            let volumes = memory_volumes.iter().filter_map(|name| readings.volumes.get(name).copied());
+            // The kubelet mounts them with `noswap`.
+            readings.counters.shmem = volumes.reduce(u64::saturating_add);
+            readings.counters.unevictable = readings.counters.shmem;
             PodSample { info, counters: Some(readings.counters), containers: readings.containers }
         }
         (None, None) => PodSample { info, counters: None, containers: ContainerCounters::new() },

@@ -59,7 +59,11 @@ pub fn anonymize(sample: &mut Sample) {
 
     sample.node.name = sample.node.name.as_ref().map(|_| "node".into());
     sample.node.labels = labels(&sample.node.labels);
+    let cgroups = Aliases::new("cgroup", sample.machine.outside_pods.keys());
+    let outside = take(&mut sample.machine.outside_pods).into_iter();
+    sample.machine.outside_pods = outside.map(|(name, bytes)| (cgroups.of(&name), bytes)).collect();
     for pod in &mut sample.pods {
+        pod.counters.iter_mut().for_each(|counters| counters.unreadable = None);
         let figures =
             take(&mut pod.containers).into_iter().map(|(name, counters)| (container.of(&name), counters));
         pod.containers = figures.filter(|(name, _)| !name.is_empty()).collect();

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use swapwarden_core::api::{Limit, SwapChoice};
-use swapwarden_core::decision::{Decision, LimitAction, Victim};
+use swapwarden_core::decision::{ContainerDecision, Decision, LimitAction, Victim};
 use swapwarden_core::kube::{PodInfo, annotations};
 use swapwarden_core::sample::Sample;
 use swapwarden_core::text::human_limit;
 
+use super::notice::Notice;
 use super::shared::Shared;
-use crate::node::kernel_file::KernelFile;
 use crate::node::{NodeRoot, cgroups};
 
 const SWAP_MAX: &str = "memory.swap.max";
@@ -24,12 +24,26 @@ fn write(path: &Path, text: &str) -> io::Result<()> {
     File::options().write(true).truncate(true).open(path)?.write_all(text.as_bytes())
 }
 
-fn limit_in_force(cgroup: &Path) -> Option<Limit> {
-    KernelFile::read(cgroup.join(SWAP_MAX)).and_then(|file| file.limit()).ok().flatten()
-}
-
 fn pod_cgroups(root: &NodeRoot) -> HashMap<String, PathBuf> {
     cgroups::kubepods(root).iter().flat_map(|kubepods| cgroups::pods(kubepods)).collect()
+}
+
+/// A mirror pod names its cgroup in an annotation, which another pod can copy. Then neither is believed.
+fn own_their_cgroups(sample: &Sample) -> impl Iterator<Item = &PodInfo> {
+    let pods = || sample.pods.iter().map(|pod| &pod.info);
+    pods().filter(move |pod| {
+        pod.mirror_of.is_none() || pods().filter(|one| one.stats_uid() == pod.stats_uid()).count() == 1
+    })
+}
+
+/// A limit above the kubelet's that this agent has never seen at its target, where the policy wants just what
+/// the kubelet gives. Either another tool wrote it, or the kubelet is not set as the agent believes.
+fn is_foreign(container: &ContainerDecision) -> bool {
+    let above = match (container.current_limit_bytes, container.swap_limit_bytes) {
+        (Some(Limit::Bytes(current)), Some(Limit::Bytes(target))) => current > target,
+        (current, target) => current == Some(Limit::Unlimited) && target != current,
+    };
+    above && container.swap_limit_bytes == container.kubelet_limit_bytes
 }
 
 /// Kills every process of the pod.
@@ -47,6 +61,8 @@ pub struct LimitWriter {
     failing: HashSet<String>,
     /// By container ID, the cgroups whose limit the kubelet or systemd would undo by writing their own.
     watched: HashMap<String, PathBuf>,
+    /// The containers whose limit is left to whoever wrote it.
+    foreign: HashSet<String>,
     checked_at: f64,
 }
 
@@ -58,7 +74,7 @@ impl LimitWriter {
         }
         self.checked_at = now;
         self.watched.iter().any(|(id, cgroup)| {
-            limit_in_force(cgroup).is_some_and(|limit| self.settled.get(id) != Some(&limit))
+            cgroups::container_swap_limit(cgroup).is_some_and(|limit| self.settled.get(id) != Some(&limit))
         })
     }
 
@@ -66,7 +82,7 @@ impl LimitWriter {
         let mut before = std::mem::take(self);
         self.checked_at = sample.clock;
         let pods: HashMap<(&str, &str), &PodInfo> =
-            sample.pods.iter().map(|pod| (pod.info.sort_key(), &pod.info)).collect();
+            own_their_cgroups(sample).map(|pod| (pod.sort_key(), pod)).collect();
         let paths = std::cell::LazyCell::new(|| pod_cgroups(&shared.options.root));
         let containers_of = |pod: &PodInfo| {
             paths.get(pod.stats_uid()).map(|path| cgroups::containers(path)).into_iter().flatten()
@@ -85,6 +101,13 @@ impl LimitWriter {
             else {
                 continue;
             };
+            if is_foreign(container) && !opted_out(pod) && !before.settled.contains_key(id) {
+                self.foreign.insert(id.clone());
+                if before.foreign.is_empty() && self.foreign.len() == 1 {
+                    report_foreign(shared, container);
+                }
+                continue;
+            }
             let mut in_force = container.current_limit_bytes;
             // With the kubelet's behaviour unknown, any target but an opt-out rests on a guess.
             let limit = container.write_bytes.filter(|_| sample.kubelet.is_some() || opted_out(pod));
@@ -113,7 +136,7 @@ impl LimitWriter {
             for (id, path) in containers_of(pod)
                 .filter(|(id, _)| pod.containers.iter().all(|info| info.id.as_ref() != Some(id)))
             {
-                if limit_in_force(&path).is_some_and(|limit| limit != Limit::Bytes(0)) {
+                if cgroups::container_swap_limit(&path).is_some_and(|limit| limit != Limit::Bytes(0)) {
                     let change = Change {
                         pod,
                         container: &id,
@@ -131,7 +154,7 @@ impl LimitWriter {
     fn write(&mut self, shared: &Shared, cgroup: &Path, change: &Change, before: &LimitWriter) -> bool {
         let Change { pod, container, id, limit, drifted, reason } = *change;
         let text = if let Limit::Bytes(bytes) = limit { bytes.to_string() } else { "max".into() };
-        match write(&cgroup.join(SWAP_MAX), &text) {
+        match cgroups::limited_cgroups(cgroup).try_for_each(|cgroup| write(&cgroup.join(SWAP_MAX), &text)) {
             Ok(()) => {
                 shared.metrics.count_limit_write(if drifted { "drift" } else { "change" });
                 tracing::info!(
@@ -155,6 +178,18 @@ impl LimitWriter {
         }
         false
     }
+}
+
+fn report_foreign(shared: &Shared, container: &ContainerDecision) {
+    let [current, expected] = [container.current_limit_bytes, container.kubelet_limit_bytes]
+        .map(|limit| limit.map_or("unknown".into(), human_limit));
+    let message = format!(
+        "{}/{} has a swap limit of {current}, where the kubelet's config gives {expected}. Another tool may own \
+         the limits, or the kubelet may have settings that the agent cannot see, so such limits are left as they are",
+        container.namespace, container.pod
+    );
+    tracing::warn!("{message}");
+    shared.tell(Notice::on_node("SwapLimitForeign", &message));
 }
 
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Node, Pod};
 use k8s_openapi::api::policy::v1::Eviction;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, ObjectMeta, Preconditions};
 use kube::api::{DeleteParams, PostParams};
@@ -13,32 +13,34 @@ use swapwarden_core::decision::{Method, Victim};
 use swapwarden_core::guard::{Refusal, Reply};
 use swapwarden_core::text::excerpt;
 use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
 
 use super::notice::Notice;
 use super::shared::Shared;
+use crate::cluster::lenient::Lenient;
 
 /// Lets the chart's admission policy look up the pod for these evictions only, and not for a drain's.
 const EVICTION_LABEL: &str = "swapwarden.io/evictor";
-const PATIENCE: Duration = Duration::from_secs(5);
-const PATIENCE_BEFORE_KILL: Duration = Duration::from_secs(2);
+/// A webhook can take 30 s, and the API server gives up at 34 s.
+const PATIENCE: Duration = Duration::from_secs(36);
+/// While an eviction is unanswered, this often the agent asks whether the API server is there at all.
+const PROBE_PAUSE: Duration = Duration::from_millis(500);
+const PROBE_PATIENCE: Duration = Duration::from_secs(5);
+const PROBE_PATIENCE_BEFORE_KILL: Duration = Duration::from_millis(1500);
 
 pub struct Order {
     pub victim: Victim,
     /// The figures and the policy, for the Event.
     pub explanation: String,
-    /// A kill follows if no answer comes, and it must come before the memory runs out.
+    /// A kill follows if the API server is away, and it must come before the memory runs out.
     pub kill_may_follow: bool,
 }
 
 pub async fn run(shared: &Shared, client: Client, mut orders: mpsc::Receiver<Order>) {
     while let Some(Order { victim, explanation, kill_may_follow }) = orders.recv().await {
-        let patience = if kill_may_follow { PATIENCE_BEFORE_KILL } else { PATIENCE };
-        let reply = match tokio::time::timeout(patience, send(client.clone(), &victim)).await {
-            Ok(Ok(())) => Reply::Accepted,
-            Ok(Err(kube::Error::Api(status))) => classify(&status),
-            Ok(Err(error)) => Reply::Refused(Refusal::Unreachable(error.to_string())),
-            Err(_) => Reply::Refused(Refusal::Unreachable(format!("no answer in {} s", patience.as_secs()))),
-        };
+        let patience = if kill_may_follow { PROBE_PATIENCE_BEFORE_KILL } else { PROBE_PATIENCE };
+        let reply =
+            ask(&client, &victim, async || absence(&client, &shared.options.node, patience).await).await;
         tracing::info!(victim = victim.key(), method = victim.method.as_str(), reply = ?reply, "eviction answered");
         match &reply {
             Reply::Accepted | Reply::Migrating => {
@@ -54,6 +56,43 @@ pub async fn run(shared: &Shared, client: Client, mut orders: mpsc::Receiver<Ord
         }
         shared.inbox().replies.push((victim.uid, reply));
         shared.waker.wake();
+    }
+}
+
+/// An eviction can be slow or fail because of a webhook, so only a failed `absence` makes the API server unreachable.
+async fn ask(client: &Client, victim: &Victim, absence: impl AsyncFn() -> Option<String>) -> Reply {
+    let goes_away = async {
+        loop {
+            sleep(PROBE_PAUSE).await;
+            if let Some(why) = absence().await {
+                return why;
+            }
+        }
+    };
+    let failure = tokio::select! {
+        why = goes_away => return Reply::Refused(Refusal::Unreachable(why)),
+        answer = timeout(PATIENCE, send(client.clone(), victim)) => match answer {
+            Ok(Ok(())) => return Reply::Accepted,
+            Ok(Err(kube::Error::Api(status))) if !is_gateway_error(&status) => return classify(&status),
+            Ok(Err(error)) => excerpt(&error.to_string(), 300),
+            Err(_) => format!("no answer in {} s", PATIENCE.as_secs()),
+        },
+    };
+    Reply::Refused(absence().await.map_or(Refusal::Denied(failure), Refusal::Unreachable))
+}
+
+fn is_gateway_error(status: &Status) -> bool {
+    (502..=504).contains(&status.code)
+}
+
+/// Why the API server seems to be away. Reading the Node passes no webhook.
+async fn absence(client: &Client, node: &str, patience: Duration) -> Option<String> {
+    let nodes: Api<Lenient<Node>> = Api::all(client.clone());
+    match timeout(patience, nodes.get(node)).await {
+        Ok(Ok(_)) => None,
+        Ok(Err(kube::Error::Api(status))) if !is_gateway_error(&status) => None,
+        Ok(Err(error)) => Some(excerpt(&error.to_string(), 300)),
+        Err(_) => Some(format!("no answer in {:.1} s", patience.as_secs_f64())),
     }
 }
 
@@ -99,7 +138,6 @@ fn classify(status: &Status) -> Reply {
         }
         403 | 429 | 500 if names_budget => Refusal::Budget(message),
         404 | 409 => Refusal::Gone,
-        502..=504 => Refusal::Unreachable(message),
         _ => Refusal::Denied(message),
     })
 }

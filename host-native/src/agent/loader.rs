@@ -2,9 +2,7 @@
 //! tried here, off the decider's thread, and a bad one never replaces a working one.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -13,20 +11,14 @@ use swapwarden_core::config::{Config, Mode};
 use swapwarden_core::engine::{Engine, Policies};
 use swapwarden_core::guard::{Ledger, Rails};
 
+use super::kubelet_files::KubeletFiles;
 use super::notice::Notice;
 use super::setup::{self, PolicyShelf, Setup};
 use super::shared::Shared;
+use super::stamp::{Stamp, stamp};
 
-/// Polling follows a ConfigMap's symlink swap, an editor's rename and a write in place alike.
 const POLL: Duration = Duration::from_secs(1);
 const POLL_FOR_NODE: Duration = Duration::from_millis(50);
-
-/// Changes whenever the file behind a path does.
-type Stamp = Option<(u64, u64, i64, i64)>;
-
-fn stamp(path: &Path) -> Stamp {
-    fs::metadata(path).ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
-}
 
 struct Loader<'a> {
     shared: &'a Shared,
@@ -43,10 +35,9 @@ pub fn run(shared: &Shared, at_start: Config) {
     let options = &shared.options;
     let shelf = PolicyShelf::new(options.config.as_deref());
     let mut loader = Loader { shared, shelf, watched: Vec::new(), labels: BTreeMap::new(), in_force: None };
-    let kubelet_stamps =
-        || options.kubelet.paths(&options.root).iter().map(|path| stamp(path)).collect::<Vec<Stamp>>();
-    let mut kubelet_files = kubelet_stamps();
+    let mut kubelet_files = KubeletFiles::default();
     while !shared.is_stopping() {
+        kubelet_files.refresh(shared);
         let labels = shared.cluster().node.as_ref().map(|node| node.labels.clone());
         let Some(labels) = labels else {
             sleep(POLL_FOR_NODE);
@@ -59,16 +50,6 @@ pub fn run(shared: &Shared, at_start: Config) {
         {
             loader.labels = labels;
             loader.reload(&at_start);
-        }
-        if std::mem::replace(&mut kubelet_files, kubelet_stamps()) != kubelet_files {
-            match options.kubelet.read_file(&options.root) {
-                Ok(Some(config)) => shared.cluster().kubelet = Some(config),
-                Ok(None) => {}
-                Err(error) => tracing::warn!(
-                    error = format!("{error:#}"),
-                    "the kubelet's config is unreadable; the last one holds"
-                ),
-            }
         }
         sleep(POLL);
     }

@@ -11,6 +11,7 @@ mod decider;
 mod events;
 mod evictor;
 mod inspect;
+mod kubelet_files;
 mod loader;
 mod metrics;
 mod notice;
@@ -23,6 +24,7 @@ mod self_protection;
 mod server;
 mod setup;
 mod shared;
+mod stamp;
 mod taint;
 mod waker;
 mod watch;
@@ -50,7 +52,7 @@ pub fn run(options: Options) -> Result<()> {
     self_protection::give_back_freed_memory();
     let config = setup::read(options.config.as_deref())?;
     setup::require_cgroup_v2(&config, &options.root)?;
-    let kubelet_config = options.kubelet.read_file(&options.root)?;
+    kubelet_files::check(&options.kubelet)?;
 
     // A full log pipe drops lines rather than stall a decision.
     let (writer, _flush_at_exit) =
@@ -66,7 +68,6 @@ pub fn run(options: Options) -> Result<()> {
 
     let (events, queued_events) = mpsc::channel(QUEUED_EVENTS);
     let shared = Arc::new(Shared::new(options, events)?);
-    shared.cluster().kubelet = kubelet_config;
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(2).build()?;
     let outcome = runtime.block_on(serve(shared, config, queued_events));

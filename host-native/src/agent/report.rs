@@ -89,6 +89,16 @@ impl<'a> Reporter<'a> {
     pub fn round(&mut self, mode: Mode, sample: &Sample, decision: &Decision) {
         self.said.retain(|_, time| sample.clock - *time < REPEAT_SECONDS);
         self.missing_inputs(sample);
+        for pod in &sample.pods {
+            let error = pod.counters.as_ref().and_then(|counters| counters.unreadable.as_ref());
+            if let Some(error) = error.filter(|_| self.is_news("unreadable", &pod.info.uid)) {
+                tracing::warn!(
+                    pod = pod.info.key(),
+                    error,
+                    "a pod's figures are unreadable, and count as unknown"
+                );
+            }
+        }
         for warning in &decision.warnings {
             let Some(pod) = find(decision, &warning.namespace, &warning.name) else { continue };
             // Once for as long as it lasts: a typo must not make a calm agent talk to the API server.

@@ -57,13 +57,12 @@ async fn health(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
     answer((silence > STUCK_SECONDS).then(|| format!("the loop has stood still for {silence:.0} s")))
 }
 
-/// The last round gave a decision.
+/// The last round gave a decision, on pods that are up to date.
 async fn readiness(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
+    let stale = shared.cluster().outages.iter().find_map(|(kind, outage)| {
+        Some(format!("the watch of kind {kind} has failed for {:.0} s", outage.stale_seconds(now())?))
+    });
     let progress = shared.progress();
-    answer(
-        progress
-            .failure
-            .clone()
-            .or(progress.latest.is_none().then(|| "waiting for the Node, its pods and the policy".into())),
-    )
+    let waiting = progress.latest.is_none().then(|| "waiting for the Node, its pods and the policy".into());
+    answer(progress.failure.clone().or(waiting).or(stale))
 }

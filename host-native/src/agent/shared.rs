@@ -32,6 +32,34 @@ pub struct Cluster {
     pub node: Option<NodeInfo>,
     pub taints: Vec<Taint>,
     pub kubelet: Option<KubeletConfig>,
+    /// By the kind that is watched.
+    pub outages: BTreeMap<String, Outage>,
+}
+
+/// A watch's run of failures. One that resumes on a quiet node gives no sign, so the run ends when they stop.
+#[derive(Clone, Copy)]
+pub struct Outage {
+    first: f64,
+    last: f64,
+}
+
+impl Outage {
+    /// Longer than the pause between two attempts, with the time that one can hang.
+    const GAP_SECONDS: f64 = 40.0;
+    /// An expired watch is listed again well within this.
+    const TOLERATED_SECONDS: f64 = 10.0;
+
+    pub fn after(earlier: Option<&Outage>, now: f64) -> Outage {
+        let earlier = earlier.filter(|earlier| now - earlier.last < Outage::GAP_SECONDS);
+        Outage { first: earlier.map_or(now, |earlier| earlier.first), last: now }
+    }
+
+    /// For how long the agent's view has been stale, if it is.
+    pub fn stale_seconds(&self, now: f64) -> Option<f64> {
+        let is_stale = self.last - self.first >= Outage::TOLERATED_SECONDS
+            && now - self.last < Outage::TOLERATED_SECONDS;
+        is_stale.then_some(now - self.first)
+    }
 }
 
 /// What waits for the decider's next round.

@@ -4,41 +4,72 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::pin::pin;
 
+use std::time::Duration;
+
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Node, Pod};
-use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use swapwarden_core::kube::{NodeInfo, PodInfo};
 
-use super::shared::Shared;
+use super::notice::Notice;
+use super::shared::{Outage, Shared, now};
+use crate::cluster::lenient::Lenient;
 
 /// Whole pods are large, and the agent's memory is locked.
 const PAGE_SIZE: u32 = 25;
+/// The pause after a failure is from half of this to all of it, so that a cluster's agents do not return at once.
+const RETRY_SECONDS: f64 = 2.0;
+/// An API server that is there and keeps refusing is asked less and less often, down to this.
+const SLOWEST_RETRY_SECONDS: f64 = 8.0;
+const REFUSALS_BEFORE_SLOWING: u32 = 5;
 
 /// Lists, watches, and lists again when the watch expires.
-async fn follow<K>(shared: &Shared, client: Client, fields: String, mut apply: impl FnMut(Event<K>))
+async fn follow<K>(shared: &Shared, client: Client, fields: String, mut apply: impl FnMut(Event<Lenient<K>>))
 where
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
 {
+    let kind = K::kind(&()).into_owned();
     let config = watcher::Config::default().fields(&fields).page_size(PAGE_SIZE);
-    let mut events = pin!(watcher(Api::all(client), config).default_backoff());
+    let mut events = pin!(watcher(Api::all(client), config));
+    let mut refusals = 0;
     while let Some(event) = events.next().await {
         match event {
-            Ok(event) => apply(event),
+            // It comes before each attempt to list, and proves nothing.
+            Ok(Event::Init) => apply(Event::Init),
+            Ok(event) => {
+                refusals = 0;
+                shared.cluster().outages.remove(&kind);
+                apply(event);
+            }
             Err(error) => {
                 shared.metrics.count_api_error("watch");
-                tracing::warn!(kind = %K::kind(&()), %error, "watch failed");
+                tracing::warn!(kind, %error, "watch failed");
+                refusals = if is_refusal(&error) { refusals + 1 } else { 0 };
+                let outage = Outage::after(shared.cluster().outages.get(&kind), now());
+                shared.cluster().outages.insert(kind.clone(), outage);
+                let longest =
+                    if refusals > REFUSALS_BEFORE_SLOWING { SLOWEST_RETRY_SECONDS } else { RETRY_SECONDS };
+                tokio::time::sleep(Duration::from_secs_f64(longest * (1.0 + fastrand::f64()) / 2.0)).await;
             }
         }
     }
 }
 
-fn cut_down(pod: Pod) -> Option<PodInfo> {
-    let name = pod.name_any();
-    PodInfo::from_pod(pod).unwrap_or_else(|error| {
+fn is_refusal(error: &watcher::Error) -> bool {
+    use watcher::Error::{InitialListFailed, WatchStartFailed};
+    matches!(error, InitialListFailed(kube::Error::Api(_)) | WatchStartFailed(kube::Error::Api(_)))
+}
+
+fn cut_down(shared: &Shared, pod: Lenient<Pod>) -> Option<PodInfo> {
+    let name = pod.key();
+    if pod.was_mended {
+        tracing::warn!(pod = name, "a time in a pod is out of range, and is read as an earlier one");
+    }
+    pod.object.and_then(PodInfo::from_pod).unwrap_or_else(|error| {
         tracing::warn!(pod = name, error, "a pod is unreadable, and is left out");
+        shared.tell(Notice::on_node("PodUnreadable", &format!("the agent leaves out {name}: {error}")));
         None
     })
 }
@@ -55,32 +86,32 @@ pub async fn pods(shared: &Shared, client: Client) {
             shared.waker.wake();
         }
     };
-    follow(
-        shared,
-        client,
-        format!("spec.nodeName={}", shared.options.node),
-        |event: Event<Pod>| match event {
+    follow(shared, client, format!("spec.nodeName={}", shared.options.node), |event: Event<Lenient<Pod>>| {
+        match event {
             Event::Init => listing.clear(),
-            Event::InitApply(pod) => listing.extend(cut_down(pod).map(|pod| (pod.uid.clone(), pod))),
+            Event::InitApply(pod) => listing.extend(cut_down(shared, pod).map(|pod| (pod.uid.clone(), pod))),
             Event::InitDone => {
                 tracing::info!(pods = listing.len(), "pods listed");
                 shared.cluster().pods = Some(std::mem::take(&mut listing));
                 shared.waker.wake();
             }
-            Event::Apply(pod) => replace(pod.uid().unwrap_or_default(), cut_down(pod)),
+            Event::Apply(pod) => replace(pod.uid().unwrap_or_default(), cut_down(shared, pod)),
             Event::Delete(pod) => replace(pod.uid().unwrap_or_default(), None),
-        },
-    )
+        }
+    })
     .await;
 }
 
 pub async fn node(shared: &Shared, client: Client) {
     let name = &shared.options.node;
-    follow(shared, client, format!("metadata.name={name}"), |event: Event<Node>| match event {
-        Event::InitApply(mut node) | Event::Apply(mut node) => {
-            shared.cluster().taints = node.spec.take().and_then(|spec| spec.taints).unwrap_or_default();
-            shared.taints_changed.notify_one();
-            match NodeInfo::try_from(node) {
+    follow(shared, client, format!("metadata.name={name}"), |event: Event<Lenient<Node>>| match event {
+        Event::InitApply(node) | Event::Apply(node) => {
+            let read = node.object.and_then(|mut node| {
+                shared.cluster().taints = node.spec.take().and_then(|spec| spec.taints).unwrap_or_default();
+                shared.taints_changed.notify_one();
+                NodeInfo::try_from(node)
+            });
+            match read {
                 Ok(node) => shared.cluster().node = Some(node),
                 Err(error) => tracing::warn!(error, "the Node is unreadable"),
             }

@@ -40,7 +40,7 @@ pub struct Arguments {
     /// The folder that holds the node's proc and sys
     #[arg(long, value_name = "DIR", default_value = "/")]
     root: PathBuf,
-    /// The kubelet's config file, without its drop-ins and flags [default: the usual places below --root]
+    /// The kubelet's main config file [default: the one that the running kubelet names, or a usual one, below --root]
     #[arg(long, value_name = "FILE")]
     kubelet_config: Option<PathBuf>,
     /// Ask the kubelet for the config in force instead, at the address that the Node states (Kubernetes 1.33)

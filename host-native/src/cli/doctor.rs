@@ -112,7 +112,7 @@ impl Examiner<'_> {
         progress.tick();
         let mut read =
             futures::stream::iter(nodes).map(|node| cluster.read(node)).buffer_unordered(NODES_AT_ONCE);
-        let mut findings = Vec::new();
+        let (mut findings, mut could_read) = (Vec::new(), false);
         let mut troubles: BTreeMap<String, Vec<String>> = BTreeMap::new();
         while let Some(live) = read.next().await {
             let name = live.sample.node.name.clone().unwrap_or_default();
@@ -123,6 +123,7 @@ impl Examiner<'_> {
                     .or_default()
                     .push(name.clone());
             }
+            could_read |= live.origin.is_some() || live.sample.kubelet.is_some();
             findings.extend(self.examine(&live.sample).with_context(|| format!("node {name}"))?);
             progress.inc(1);
         }
@@ -131,6 +132,7 @@ impl Examiner<'_> {
             nodes.sort();
             note(&format!("{}: {trouble}", first_few(nodes)));
         }
+        ensure!(could_read, "no node's agent or kubelet answered, so next to nothing could be checked");
         findings.sort_by(|a, b| a.node.cmp(&b.node));
         Ok(findings)
     }

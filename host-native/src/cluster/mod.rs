@@ -2,6 +2,7 @@
 
 mod agent;
 mod api;
+pub mod lenient;
 mod node;
 mod recordings;
 mod sweeper;

@@ -15,6 +15,7 @@ use swapwarden_core::syntax::{single_document, typed};
 use super::Cluster;
 use super::agent::AgentPod;
 use super::api::check_node_name;
+use super::lenient::Lenient;
 
 /// As much of a node as the cluster would show.
 pub struct LiveNode {
@@ -32,7 +33,7 @@ impl Cluster {
     /// One Node.
     pub async fn node(&self, name: &str) -> Result<NodeInfo> {
         check_node_name(name)?;
-        let nodes: Api<Node> = Api::all(self.client.clone());
+        let nodes: Api<Lenient<Node>> = Api::all(self.client.clone());
         node_info(self.ask("get nodes", async || nodes.get(name).await).await?)
     }
 
@@ -75,13 +76,17 @@ impl Cluster {
             let oldest = times.chain(summary.machine.root.taken_at).reduce(f64::min);
             format!("the figures are from the kubelet's summary{}", age(oldest))
         });
-        LiveNode { sample: Sample::join(node, config.ok(), pods, None, summary), origin, notes, gaps }
+        let mut sample = Sample::join(node, config.ok(), pods, None, summary);
+        notes.extend(sample.drop_impossible_figures());
+        LiveNode { sample, origin, notes, gaps }
     }
 
     async fn pods_on(&self, node: &str) -> Result<Vec<(PodInfo, Option<AgentPod>)>> {
         let unfinished = format!("spec.nodeName={node},status.phase!=Succeeded,status.phase!=Failed");
-        let keep = |pod: Pod| {
-            let (agent, name) = (self.as_agent(&pod), pod.metadata.name.clone().unwrap_or_default());
+        let keep = |pod: Lenient<Pod>| {
+            let name = pod.key();
+            let pod = pod.object.map_err(|cause| anyhow!("pod {name}: {cause}"))?;
+            let agent = self.as_agent(&pod);
             let info = PodInfo::from_pod(pod).map_err(|cause| anyhow!("pod {name}: {cause}"))?;
             Ok(info.map(|info| (info, agent)))
         };
@@ -114,9 +119,9 @@ impl Cluster {
     }
 }
 
-fn node_info(node: Node) -> Result<NodeInfo> {
-    let name = node.metadata.name.clone().unwrap_or_default();
-    NodeInfo::try_from(node).map_err(|cause| anyhow!("node {name}: {cause}"))
+fn node_info(node: Lenient<Node>) -> Result<NodeInfo> {
+    let name = node.key();
+    node.object.and_then(NodeInfo::try_from).map_err(|cause| anyhow!("node {name}: {cause}"))
 }
 
 /// By this machine's clock, which may differ from the node's.

@@ -13,6 +13,8 @@ use swapwarden_core::readings::Counters;
 use super::kernel_file::{KernelFile, is_absence};
 
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
+/// crun runs a container in a child cgroup of this name, and sets its limits there.
+pub const RUNTIME_LEAF: &str = "container";
 
 /// Held open, so that all its figures are of one cgroup even if another takes its name.
 pub struct Cgroup {
@@ -74,6 +76,38 @@ impl Cgroup {
         })
     }
 
+    /// For a container, with the limits that bind its processes.
+    pub fn container_counters(&self) -> Result<Counters> {
+        let mut counters = self.counters()?;
+        if let Some(leaf) = self.child(RUNTIME_LEAF)? {
+            counters.memory_limit = tighter(counters.memory_limit, leaf.memory_limit()?);
+            counters.swap_limit = tighter(counters.swap_limit, leaf.swap_limit()?);
+        }
+        Ok(counters)
+    }
+
+    /// The swap limit of [`container_counters`](Self::container_counters) alone.
+    pub fn container_swap_limit(&self) -> Result<Option<Limit>> {
+        let of_leaf = self.child(RUNTIME_LEAF)?.map(|leaf| leaf.swap_limit()).transpose()?;
+        Ok(tighter(self.swap_limit()?, of_leaf.flatten()))
+    }
+
+    fn swap_limit(&self) -> Result<Option<Limit>> {
+        self.file(c"memory.swap.max")?.limit()
+    }
+
+    fn memory_limit(&self) -> Result<Option<Limit>> {
+        Ok(tighter(self.file(c"memory.max")?.limit()?, self.file(c"memory.high")?.limit()?))
+    }
+
+    /// What it takes of RAM and swap. Most cgroups at the top are empty, and cost one read.
+    pub fn committed(&self) -> Result<Option<u64>> {
+        match self.file(c"memory.current")?.number()? {
+            None | Some(0) => Ok(None),
+            Some(_) => Ok(self.counters()?.committed()),
+        }
+    }
+
     pub fn counters(&self) -> Result<Counters> {
         let memory = self.file(c"memory.current")?.number()?;
         let swap = self.file(c"memory.swap.current")?.number()?;
@@ -103,11 +137,6 @@ impl Cgroup {
             reclaimable_slab,
             hugetlb,
         ] = self.file(c"memory.stat")?.keyed(keys)?;
-        let memory_limit = match (self.file(c"memory.max")?.limit()?, self.file(c"memory.high")?.limit()?) {
-            (Some(Limit::Bytes(max)), Some(Limit::Bytes(high))) => Some(Limit::Bytes(max.min(high))),
-            (_, high @ Some(Limit::Bytes(_))) => high,
-            (max, _) => max,
-        };
         Ok(Counters {
             identity: self.folder.as_ref().and_then(|folder| Some(fstat(folder).ok()?.st_ino)),
             memory,
@@ -121,13 +150,21 @@ impl Cgroup {
             reclaimable_slab,
             hugetlb,
             swap_cached,
-            memory_limit,
+            memory_limit: self.memory_limit()?,
             swap,
-            swap_limit: self.file(c"memory.swap.max")?.limit()?,
+            swap_limit: self.swap_limit()?,
             anon_refaults,
             file_refaults,
             major_faults,
             ..Counters::default()
         })
+    }
+}
+
+fn tighter(one: Option<Limit>, other: Option<Limit>) -> Option<Limit> {
+    match (one, other) {
+        (Some(Limit::Bytes(one)), Some(Limit::Bytes(other))) => Some(Limit::Bytes(one.min(other))),
+        (_, bytes @ Some(Limit::Bytes(_))) => bytes,
+        _ => one,
     }
 }

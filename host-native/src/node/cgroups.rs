@@ -1,13 +1,14 @@
 //! The cgroup v2 tree, as the systemd and cgroupfs drivers lay it out for containerd and CRI-O.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use swapwarden_core::api::Limit;
 use swapwarden_core::readings::{ContainerCounters, Counters, PodReadings, Readings};
 
 use super::NodeRoot;
-use super::cgroup::Cgroup;
+use super::cgroup::{Cgroup, RUNTIME_LEAF};
 use super::kernel_file::KernelFile;
 
 /// Where the tree is, below a node's root.
@@ -64,6 +65,16 @@ pub fn containers(pod: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<>
     children(pod).filter_map(|(name, path)| Some((container_id(&name)?.to_owned(), path)))
 }
 
+/// The swap limit that binds a container's processes.
+pub fn container_swap_limit(container: &Path) -> Option<Limit> {
+    Cgroup::open(container.into()).and_then(|cgroup| cgroup.container_swap_limit()).ok().flatten()
+}
+
+/// The cgroups in which a container's limit has to be written.
+pub fn limited_cgroups(container: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    [container.into()].into_iter().chain(Some(container.join(RUNTIME_LEAF)).filter(|leaf| leaf.is_dir()))
+}
+
 fn container_id(name: &str) -> Option<&str> {
     let unit = Some(name.trim_end_matches(".scope")).filter(|unit| !unit.starts_with("crio-conmon-"))?;
     let id = ["cri-containerd-", "crio-", "docker-"].iter().find_map(|runtime| unit.strip_prefix(runtime));
@@ -86,7 +97,7 @@ impl ContainerReader {
         let mut found = ContainerCounters::new();
         for id in wanted.into_iter().flatten().filter(|id| is_runtime_id(id)) {
             if let Some(cgroup) = pod.child(&format!("{prefix}{id}{suffix}"))? {
-                found.insert((*id).to_owned(), cgroup.counters()?.into());
+                found.insert((*id).to_owned(), cgroup.container_counters()?.into());
             }
         }
         if wanted.is_some_and(|ids| ids.len() == found.len()) {
@@ -97,7 +108,7 @@ impl ContainerReader {
                 |id: &&str| wanted.is_none_or(|ids| ids.contains(id)) && !found.contains_key(*id);
             if let Some(id) = container_id(&name).filter(is_missing) {
                 self.affixes = name.split_once(id).map(|(a, b)| (a.into(), b.into())).unwrap_or_default();
-                found.insert(id.into(), Cgroup::open(path)?.counters()?.into());
+                found.insert(id.into(), Cgroup::open(path)?.container_counters()?.into());
             }
         }
         Ok(found)
@@ -107,6 +118,16 @@ impl ContainerReader {
 /// An ID comes from the API, and must not lead out of the pod's cgroup.
 fn is_runtime_id(id: &str) -> bool {
     (1..=128).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
+/// What each cgroup at the top of the tree takes, apart from the pods.
+fn outside_pods(mount: &Path, kubepods: &Path, all_pods: &Counters) -> BTreeMap<String, u64> {
+    let sizes = children(mount).filter(|(_, path)| path != kubepods).filter_map(|(name, path)| {
+        let of_pods = all_pods.committed().filter(|_| kubepods.starts_with(&path)).unwrap_or(0);
+        let bytes = Cgroup::open(path).and_then(|cgroup| cgroup.committed()).ok()??;
+        Some((name, bytes.saturating_sub(of_pods)))
+    });
+    sizes.collect()
 }
 
 /// 1 or 2.
@@ -136,6 +157,7 @@ pub(super) fn read(root: &NodeRoot, readings: &mut Readings, wanted: Option<&Con
     machine.system = with_stall(mount.join("system.slice"))?;
     let Some(kubepods) = kubepods(root) else { return Ok(()) };
     machine.all_pods = with_stall(kubepods.clone())?;
+    machine.outside_pods = outside_pods(&mount, &kubepods, &machine.all_pods);
     for (class, slot) in
         [("burstable", &mut machine.burstable_pods), ("besteffort", &mut machine.best_effort_pods)]
     {
@@ -144,10 +166,20 @@ pub(super) fn read(root: &NodeRoot, readings: &mut Readings, wanted: Option<&Con
 
     let mut reader = ContainerReader::default();
     for (uid, path) in pods(&kubepods) {
-        let cgroup = Cgroup::open(path)?;
-        let counters = Counters { populated: cgroup.is_populated()?, ..cgroup.counters_with_stall()? };
         let ids = wanted.map(|wanted| wanted.get(uid.as_str()).map_or(&[][..], Vec::as_slice));
-        readings.pods.insert(uid, PodReadings { counters, containers: reader.read(cgroup, ids)? });
+        let read = Cgroup::open(path).and_then(|cgroup| {
+            let counters = Counters { populated: cgroup.is_populated()?, ..cgroup.counters_with_stall()? };
+            Ok(PodReadings { counters, containers: reader.read(cgroup, ids)?, ..PodReadings::default() })
+        });
+        let pod = match read {
+            // An agent has to go on protecting the other pods.
+            Err(error) if wanted.is_some() => {
+                let counters = Counters { unreadable: Some(format!("{error:#}")), ..Counters::default() };
+                PodReadings { counters, ..PodReadings::default() }
+            }
+            read => read?,
+        };
+        readings.pods.insert(uid, pod);
     }
     let below = readings
         .pods

@@ -86,8 +86,11 @@ impl NodeRoot {
 
     /// Pages that the machine has read back since boot, from swap or into the page cache.
     pub fn read_pages_back(&self) -> Result<u64> {
-        let counts =
-            KernelFile::read(self.path("proc/vmstat"))?.keyed(["pswpin", "workingset_refault_file"])?;
+        let counts = KernelFile::read(self.path("proc/vmstat"))?.keyed([
+            "pswpin",
+            "zswpin",
+            "workingset_refault_file",
+        ])?;
         Ok(counts.into_iter().flatten().fold(0, u64::saturating_add))
     }
 }

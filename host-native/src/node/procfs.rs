@@ -25,9 +25,13 @@ pub fn read(root: &NodeRoot, readings: &mut Readings) -> Result<()> {
         "balloon_inflate",
         "balloon_deflate",
     ];
+    let vmstat = file("proc/vmstat")?;
     let [swap_ins, swap_outs, major_faults, anon_refaults, file_refaults, oom_kills, inflated, deflated] =
-        file("proc/vmstat")?.keyed(keys)?;
-    (machine.swap_ins, machine.swap_outs, machine.oom_kills) = (swap_ins, swap_outs, oom_kills);
+        vmstat.keyed(keys)?;
+    // What zswap serves never reaches the disk's counters.
+    let [zswap_ins, zswap_outs] = vmstat.keyed(["zswpin", "zswpout"])?.map(|pages| pages.or(Some(0)));
+    (machine.swap_ins, machine.swap_outs) = (sum(&[swap_ins, zswap_ins]), sum(&[swap_outs, zswap_outs]));
+    machine.oom_kills = oom_kills;
     (machine.root.major_faults, machine.root.anon_refaults, machine.root.file_refaults) =
         (major_faults, anon_refaults, file_refaults);
     let counted_balloon = inflated

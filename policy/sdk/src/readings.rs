@@ -89,7 +89,16 @@ impl Node {
         Some(self.all_pods.held_bytes()?.saturating_sub(total(others)))
     }
 
-    /// How the system daemons have grown.
+    /// The cgroup at the top of the tree, outside the pods, that has grown most.
+    pub fn growing_system_cgroup(&self) -> Option<&str> {
+        let sizes = self.extras.iter().filter_map(|(name, bytes)| {
+            let (cgroup, reading) = name.strip_prefix('/')?.split_once('/')?;
+            reading.ends_with("-bytes").then_some((whole_bytes(*bytes), cgroup))
+        });
+        sizes.max().map(|(_, cgroup)| cgroup)
+    }
+
+    /// How all that is outside the pods' cgroup has grown.
     pub fn system_trend(&self) -> Trend {
         Trend::read(&self.extras, "system.")
     }

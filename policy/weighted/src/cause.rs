@@ -38,7 +38,11 @@ pub fn find(snapshot: &Snapshot, headroom: &Headroom, growth: &Growth) -> (Cause
     };
     match grower.who {
         Who::Pod(_) => (Cause::Pods, None),
-        Who::System => (Cause::System, Some(clause("the system daemons", "grow", "grew", grower))),
+        Who::System => {
+            let place =
+                snapshot.node.growing_system_cgroup().map_or(String::new(), |name| format!(" in {name}"));
+            (Cause::System, Some(clause(&format!("the system daemons{place}"), "grow", "grew", grower)))
+        }
         Who::UnlistedPods => {
             (Cause::System, Some(clause("pods that the API does not list", "grow", "grew", grower)))
         }

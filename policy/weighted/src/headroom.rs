@@ -28,7 +28,10 @@ impl Headroom {
     pub fn measure(swap: &SwapSettings, snapshot: &Snapshot) -> Option<Headroom> {
         let node = &snapshot.node;
         let ram = node.ram_bytes().filter(|&ram| ram > 0)?;
-        let measured = node.available_bytes.or_else(|| estimate_available(ram, &node.usage))?;
+        // The kubelet's working set leaves hugepages out.
+        let estimate =
+            || estimate_available(ram.saturating_sub(node.hugepages_bytes.unwrap_or(0)), &node.usage);
+        let measured = node.available_bytes.or_else(estimate)?;
         let node_available = total([measured, node.zfs_reclaimable_bytes.unwrap_or(0)]);
         let under_pods_limit = node.all_pods.memory_limit.and_then(Limit::bytes).and_then(|limit| {
             estimate_available(total([limit, node.pods_reclaimable_slab_bytes()]), &node.all_pods)
@@ -57,11 +60,13 @@ impl Headroom {
 }
 
 /// What is left of `capacity`. A summary does not tell active page cache from tmpfs, but tmpfs stops
-/// at half of RAM by default, so what is neither anonymous nor within that half is cache.
+/// at half of RAM by default, or at the volumes that it shows. What is neither that nor anonymous is cache.
 fn estimate_available(capacity: u64, usage: &Usage) -> Option<u64> {
     let held = usage.held_bytes()?;
     let surely_cache = match (usage.page_cache_bytes, usage.anon_bytes) {
-        (None, Some(anon)) if anon > 0 => held.saturating_sub(anon).saturating_sub(capacity / 2),
+        (None, Some(anon)) if anon > 0 => {
+            held.saturating_sub(anon).saturating_sub(usage.shmem_bytes.unwrap_or(0).max(capacity / 2))
+        }
         _ => 0,
     };
     Some(capacity.saturating_sub(held - surely_cache))

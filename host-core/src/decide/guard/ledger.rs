@@ -9,7 +9,7 @@ use crate::decide::decision::{Method, Victim};
 use crate::node::sample::{PodSample, Sample};
 
 /// The host gives up on a request well before this.
-const REPLY_SECONDS: f64 = 10.0;
+const REPLY_SECONDS: f64 = 45.0;
 /// How long past its grace a pod may hold its memory before the next decision is made without it.
 const RELEASE_SECONDS: f64 = 15.0;
 /// How soon a refused eviction is tried again.
@@ -45,6 +45,9 @@ pub struct InFlight {
     pub stage: Stage,
     /// When the host last acted on it. A slow answer from the API server does not put off a kill.
     pub since: f64,
+    /// The API server has accepted an earlier request for it.
+    #[serde(default)]
+    pub was_accepted: bool,
     /// When it was first asked to go at once.
     #[serde(default)]
     pub hurried_at: Option<f64>,
@@ -118,8 +121,10 @@ impl Ledger {
     pub fn begin(&mut self, victim: &Victim, now: f64) {
         let stage = if victim.method == Method::Kill { Stage::Killed } else { Stage::Requested };
         let earlier = self.in_flight.as_ref().and_then(|flight| flight.hurried_at);
+        let was_accepted = self.in_flight.as_ref().is_some_and(|flight| flight.stage == Stage::Accepted);
         let hurried_at = earlier.or((victim.grace_seconds <= HARD_GRACE_SECONDS).then_some(now));
-        self.in_flight = Some(InFlight { victim: victim.clone(), stage, since: now, hurried_at });
+        self.in_flight =
+            Some(InFlight { victim: victim.clone(), stage, since: now, was_accepted, hurried_at });
         self.refused.remove(&victim.uid);
         if stage == Stage::Killed {
             self.count(&victim.uid, now);
@@ -133,12 +138,11 @@ impl Ledger {
         else {
             return;
         };
-        let already_accepted = self.recent.iter().any(|(recent, _)| recent == uid);
         let stage = match reply {
             Reply::Accepted => Stage::Accepted,
             Reply::Migrating => Stage::Migrating,
             // Only the shorter grace was refused. The pod is still on its way out.
-            Reply::Refused(Refusal::Unreachable(_) | Refusal::Gone) if already_accepted => Stage::Accepted,
+            Reply::Refused(_) if flight.was_accepted => Stage::Accepted,
             Reply::Refused(refusal) => {
                 self.refused.insert(uid.into(), (refusal, now + RETRY_SECONDS));
                 return;

@@ -6,6 +6,7 @@ use crate::base::api::{
 use crate::base::text::{human, human_limit};
 use crate::decide::config::Swap;
 use crate::decide::decision::{ContainerDecision, LimitAction};
+use crate::node::kube::states_swap;
 use crate::node::sample::Sample;
 
 /// One container's target while the rails work on it.
@@ -59,6 +60,10 @@ pub fn container_limits(
                 action: if limit.is_some() { LimitAction::Set } else { LimitAction::Leave },
                 swap_limit_bytes: limit.or(current),
                 current_limit_bytes: current,
+                kubelet_limit_bytes: Some(match kubelet_gives(node, pod, container) {
+                    u64::MAX => Limit::Unlimited,
+                    bytes => Limit::Bytes(bytes),
+                }),
                 write_bytes: step.filter(|&step| Some(step) != current),
                 pending: step.zip(limit).is_some_and(|(step, limit)| size(step) > size(limit)),
                 swap_bytes: used,
@@ -126,7 +131,9 @@ fn cap(node: &Node, pod: &Pod, targets: &mut [Target], pod_cap: Option<u64>, nod
 fn kubelet_gives(node: &Node, pod: &Pod, container: &Container) -> u64 {
     let request = container.request_bytes.unwrap_or(0);
     let ram = node.capacity_bytes.or(node.total_bytes).unwrap_or(0);
-    let swap = node.swap_capacity_bytes.or(node.swap_total_bytes).unwrap_or(0);
+    // A kubelet that states no swap, and would, started before swap was turned on.
+    let unstated = node.swap_total_bytes.filter(|_| !states_swap(node.kubelet.version.as_deref()));
+    let swap = node.swap_capacity_bytes.or(unstated).unwrap_or(0);
     let eligible = pod.qos == Qos::Burstable
         && !pod.critical
         && container.limit_bytes != Some(request)

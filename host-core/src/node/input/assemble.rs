@@ -143,7 +143,8 @@ impl Inputs {
             check_count(pods.len())?;
             let pods = pods.iter().map(PackedPod::unpack).collect::<Result<Vec<PodInfo>, String>>()?;
             let node = NodeInfo { name: name.clone(), ..node.unwrap_or_default() };
-            let sample = Sample::join(node, kubelet, pods, tree, summary);
+            let mut sample = Sample::join(node, kubelet, pods, tree, summary);
+            notes.extend(sample.drop_impossible_figures());
             if sample.pods.is_empty() && listed > 0 {
                 notes.push(format!("none of the {listed} pods in the input is on node {key}"));
             }

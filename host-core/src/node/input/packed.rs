@@ -4,9 +4,8 @@
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
 
-use crate::base::syntax::typed;
 use crate::base::text::excerpt;
-use crate::node::kube::PodInfo;
+use crate::node::kube::{PodInfo, read_object};
 
 #[derive(PartialEq)]
 pub struct PackedPod {
@@ -22,7 +21,7 @@ impl PackedPod {
         let namespace =
             value["metadata"]["namespace"].as_str().map_or(String::new(), |name| format!("{name}/"));
         let name = name_of(&value);
-        let pod = typed::<Pod>(value).and_then(PodInfo::from_pod);
+        let pod = read_object::<Pod>(value).and_then(|(pod, _)| PodInfo::from_pod(pod));
         let pod = pod.map_err(|cause| format!("pod {namespace}{name}: {cause}"))?;
         let pack = |pod: PodInfo| {
             let bytes = postcard::to_allocvec(&pod).map_err(|error| error.to_string())?.into();

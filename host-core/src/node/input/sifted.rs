@@ -9,8 +9,7 @@ use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
 use super::packed::{PackedPod, name_of};
-use crate::base::syntax::typed;
-use crate::node::kube::NodeInfo;
+use crate::node::kube::{NodeInfo, read_object};
 
 /// Any value of a file. An object that cannot be read keeps its error, since a syntax error further on comes first.
 pub enum Sifted {
@@ -34,7 +33,7 @@ impl Sifted {
             }
             "Node" => {
                 let name = name_of(&value);
-                let node = typed::<Node>(value).and_then(NodeInfo::try_from);
+                let node = read_object::<Node>(value).and_then(|(node, _)| NodeInfo::try_from(node));
                 Sifted::Node(node.map_err(|cause| format!("node {name}: {cause}")).into())
             }
             _ => Sifted::Map(value, items),

@@ -3,12 +3,14 @@
 pub mod annotations;
 mod kubelet_config;
 mod node;
+mod object;
 mod pod;
 mod resources;
 mod summary;
 
 pub use kubelet_config::{KubeletConfig, RawKubeletConfig};
-pub use node::NodeInfo;
+pub use node::{NodeInfo, states_swap, version};
+pub use object::read_object;
 pub use pod::{ContainerInfo, PodInfo};
 pub use summary::Summary;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::Node;
 use serde::{Deserialize, Serialize};
 
-use super::resources::memory;
+use super::resources::{memory, size};
 
 /// What decisions need of a Node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,12 +19,16 @@ pub struct NodeInfo {
     pub capacity: Option<u64>,
     /// `status.allocatable.memory`.
     pub allocatable: Option<u64>,
+    /// Its capacity of hugepages, of all sizes together.
+    pub hugepages: Option<u64>,
     /// `status.nodeInfo.swap.capacity`.
     pub swap_capacity: Option<u64>,
     /// `status.nodeInfo.kubeletVersion`.
     pub kubelet_version: Option<String>,
     /// `status.nodeInfo.kernelVersion`.
     pub kernel_version: Option<String>,
+    /// `status.nodeInfo.osImage`.
+    pub os_image: Option<String>,
 }
 
 impl TryFrom<Node> for NodeInfo {
@@ -33,7 +37,14 @@ impl TryFrom<Node> for NodeInfo {
     fn try_from(node: Node) -> Result<NodeInfo, String> {
         let status = node.status.unwrap_or_default();
         let system = status.node_info.unwrap_or_default();
+        let pools =
+            status.capacity.iter().flat_map(BTreeMap::keys).filter(|name| name.starts_with("hugepages-"));
+        let pools = pools.map(|name| size(status.capacity.as_ref(), name, "status.capacity"));
+        let hugepages =
+            pools.collect::<Result<Vec<_>, String>>()?.into_iter().flatten().fold(0, u64::saturating_add);
         Ok(NodeInfo {
+            hugepages: Some(hugepages).filter(|&bytes| bytes > 0),
+            os_image: Some(system.os_image).filter(|name| !name.is_empty()),
             name: Some(node.metadata.name.ok_or("it has no metadata.name")?),
             labels: node.metadata.labels.unwrap_or_default(),
             capacity: memory(status.capacity.as_ref(), "status.capacity")?,
@@ -43,4 +54,15 @@ impl TryFrom<Node> for NodeInfo {
             kernel_version: Some(system.kernel_version).filter(|version| !version.is_empty()),
         })
     }
+}
+
+/// The major and minor number of a version such as `v1.34.3` or `6.12.117+deb13`.
+pub fn version(text: &str) -> Option<(u32, u32)> {
+    let mut numbers = text.trim_start_matches('v').split(|character: char| !character.is_ascii_digit());
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+}
+
+/// Whether a kubelet of this version always states the swap that it found when it started.
+pub fn states_swap(kubelet_version: Option<&str>) -> bool {
+    kubelet_version.and_then(version).is_some_and(|is| is >= (1, 33))
 }

@@ -96,6 +96,8 @@ pub struct PodInfo {
     pub overhead: Option<u64>,
     /// Init containers and sidecars in order, then the regular ones.
     pub containers: Vec<ContainerInfo>,
+    /// The names of its volumes in RAM, until it has been joined with its figures.
+    pub memory_volumes: Vec<String>,
     /// Its labels.
     pub labels: BTreeMap<String, String>,
     /// Its annotations.
@@ -125,6 +127,7 @@ impl Default for PodInfo {
             pod_level_limit: None,
             overhead: None,
             containers: Vec::new(),
+            memory_volumes: Vec::new(),
             labels: BTreeMap::new(),
             annotations: BTreeMap::new(),
         }
@@ -184,6 +187,9 @@ impl PodInfo {
         let owners = metadata.owner_references.unwrap_or_default();
         let ready = status.conditions.iter().flatten().find(|condition| condition.type_ == "Ready");
         let seconds = |number: i64| u32::try_from(number.max(0)).unwrap_or(u32::MAX);
+        let in_ram = spec.volumes.iter().flatten().filter(|volume| {
+            volume.empty_dir.as_ref().is_some_and(|folder| folder.medium.as_deref() == Some("Memory"))
+        });
         let default = PodInfo::default();
 
         Ok(Some(PodInfo {
@@ -212,6 +218,7 @@ impl PodInfo {
             pod_level_limit,
             overhead,
             containers,
+            memory_volumes: in_ram.map(|volume| volume.name.clone()).collect(),
             labels: metadata.labels.unwrap_or_default(),
             annotations,
         }))
@@ -227,9 +234,10 @@ impl PodInfo {
         (&self.namespace, &self.name)
     }
 
-    /// The UID in its cgroup's name and in the summary.
+    /// The UID in its cgroup's name and in the summary. Any tenant can write a mirror's annotation, so one
+    /// that looks like the UID of a pod in the API is not believed.
     pub fn stats_uid(&self) -> &str {
-        self.mirror_of.as_deref().unwrap_or(&self.uid)
+        self.mirror_of.as_deref().filter(|hash| hash.len() != API_UID_LENGTH).unwrap_or(&self.uid)
     }
 
     /// The kubelet never evicts it, and gives it no swap.

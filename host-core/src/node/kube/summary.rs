@@ -14,7 +14,7 @@ pub struct Summary {
     pods: Option<Vec<Entry>>,
 }
 
-/// The node, a system container, a pod or a container: they share their blocks.
+/// The node, a system container, a pod, a container or a volume: they share their blocks.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Entry {
@@ -23,6 +23,8 @@ struct Entry {
     pod_ref: Option<PodRef>,
     system_containers: Option<Vec<Entry>>,
     containers: Option<Vec<Entry>>,
+    volume: Option<Vec<Entry>>,
+    used_bytes: Option<u64>,
     memory: Option<Block>,
     swap: Option<Block>,
     io: Option<Block>,
@@ -95,7 +97,12 @@ impl Summary {
                 .iter()
                 .flatten()
                 .filter_map(|entry| Some((entry.name.clone()?, entry.counters().into())));
-            let mut found = PodReadings { counters: pod.counters(), containers: containers.collect() };
+            let volumes = pod.volume.iter().flatten().filter_map(|one| one.name.clone().zip(one.used_bytes));
+            let mut found = PodReadings {
+                counters: pod.counters(),
+                containers: containers.collect(),
+                volumes: volumes.collect(),
+            };
             let of_containers =
                 found.containers.values().filter_map(|counters| counters.swap).reduce(u64::saturating_add);
             found.counters.swap = found.counters.swap.or(of_containers);

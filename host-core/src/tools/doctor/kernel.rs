@@ -8,6 +8,13 @@ use crate::node::node_setup::IoPriority;
 pub fn cgroup_v2(node: &Patient) -> Outcome {
     match node.sample.machine.cgroup_version {
         None => Outcome::unknown("/sys/fs/cgroup"),
+        Some(2) if node.setup.has_memory_controller == Some(false) => Outcome::error(
+            "the kernel's memory controller is off, so no pod's memory can be measured or limited",
+            format!(
+                "# On a Raspberry Pi, add the two words to /boot/firmware/cmdline.txt instead.\n{}",
+                remedy::kernel_argument("cgroup_memory=1 cgroup_enable=memory")
+            ),
+        ),
         Some(2) => Outcome::ok("the node uses cgroup v2"),
         Some(version) => Outcome::error(
             format!("the node uses cgroup v{version}, on which the kubelet gives pods no swap"),
@@ -46,7 +53,7 @@ pub fn swappiness(node: &Patient) -> Outcome {
     let outcome = match swappiness {
         0 => node.risk(
             "vm.swappiness 0 gets a container at its memory limit OOM-killed with its swap unused",
-            remedy::sysctl("vm.swappiness", 60),
+            remedy::sysctl(node, "vm.swappiness", 60),
         ),
         _ => Outcome::ok(format!("vm.swappiness is {swappiness}")),
     };
@@ -55,6 +62,11 @@ pub fn swappiness(node: &Patient) -> Outcome {
 
 pub fn system_swap(node: &Patient) -> Outcome {
     let system = &node.sample.machine.system;
+    // The unit at the top of the kubelet's cgroup, where that is not system.slice.
+    let own_slice = node.setup.kubelet_cgroup.as_deref().and_then(|path| path.split('/').nth(1));
+    let own_slice =
+        own_slice.filter(|name| name.ends_with(".slice") && *name != "system.slice").and_then(remedy::inert);
+    let keep_out = |slice: &str| format!("systemctl set-property {slice} MemorySwapMax=0");
     let outcome = match system.swap_limit {
         _ if node.setup.pods_below_system => node.risk(
             "kubepods lies below system.slice, so the daemons cannot be kept out of swap without the pods",
@@ -62,7 +74,7 @@ pub fn system_swap(node: &Patient) -> Outcome {
         ),
         Some(Limit::Bytes(0)) | None if node.setup.kubelet_can_swap == Some(true) => node.risk(
             "the kubelet runs outside system.slice, and can be swapped out",
-            "systemctl set-property \"$(systemctl show -P Slice kubelet)\" MemorySwapMax=0",
+            keep_out(own_slice.unwrap_or("\"$(systemctl show -P Slice kubelet)\"")),
         ),
         None => return Outcome::unknown("memory.swap.max of system.slice"),
         Some(Limit::Bytes(0)) => Outcome::ok("system.slice cannot swap"),
@@ -74,7 +86,7 @@ pub fn system_swap(node: &Patient) -> Outcome {
                     human_limit(limit),
                     swapped.map_or(String::new(), |bytes| format!(", and {} is in swap", human(bytes)))
                 ),
-                "systemctl set-property system.slice MemorySwapMax=0",
+                ["system.slice"].into_iter().chain(own_slice).map(keep_out).collect::<Vec<String>>().join("\n"),
             )
         }
     };

@@ -6,7 +6,7 @@ use super::{Check, Outcome, Patient, remedy};
 use crate::base::api::{Amount, Level, SwapBehavior, Threshold, Value};
 use crate::base::text::human;
 use crate::decide::settings::to_json;
-use crate::node::kube::KubeletConfig;
+use crate::node::kube::{KubeletConfig, states_swap};
 
 const MEMORY: &str = "memory.available";
 /// The kubelet's default threshold. It is the backstop for a dead agent, so no advice goes below it.
@@ -15,8 +15,6 @@ const BACKSTOP: u64 = 100 << 20;
 const MIN_FREE_KIBIBYTES: u64 = 112 << 10;
 /// Totals that differ by less than this differ by rounding.
 const TOLERANCE: u64 = 16 << 20;
-/// The first minor version that always states a Node's swap.
-const REPORTS_SWAP_SINCE: (u32, u32) = (1, 33);
 
 fn no_config() -> Outcome {
     Outcome::unknown("the kubelet's config")
@@ -25,7 +23,7 @@ fn no_config() -> Outcome {
 pub fn fail_swap_on(node: &Patient) -> Outcome {
     let Some(kubelet) = &node.sample.kubelet else { return no_config() };
     let message = "the kubelet refuses to start on a node with swap: failSwapOn is true";
-    let remedy = remedy::kubelet_config(node.setup, Check::FailSwapOn, &[("failSwapOn", "false".into())]);
+    let remedy = remedy::kubelet_config(node, Check::FailSwapOn, &[("failSwapOn", "false".into())]);
     match node.swap_bytes() {
         _ if !kubelet.fail_swap_on => Outcome::ok("failSwapOn is false"),
         Some(1..) => Outcome::error(message, remedy),
@@ -38,7 +36,7 @@ pub fn swap_behavior(node: &Patient) -> Outcome {
     let limited = [("memorySwap", "{swapBehavior: LimitedSwap}".into())];
     let remedy = format!(
         "{}\n# A container gets its new limit when it next starts.",
-        remedy::kubelet_config(node.setup, Check::SwapBehavior, &limited)
+        remedy::kubelet_config(node, Check::SwapBehavior, &limited)
     );
     match (kubelet.swap_behavior, node.swap_bytes()) {
         (SwapBehavior::LimitedSwap, _) => Outcome::ok("the kubelet is on LimitedSwap"),
@@ -64,8 +62,7 @@ pub fn swap_behavior(node: &Patient) -> Outcome {
 
 pub fn stale_capacity(node: &Patient) -> Outcome {
     let (object, machine) = (&node.sample.node, &node.sample.machine);
-    let states_swap =
-        object.kubelet_version.as_deref().and_then(version).is_some_and(|is| is >= REPORTS_SWAP_SINCE);
+    let states_swap = states_swap(object.kubelet_version.as_deref());
     let pairs = [
         ("RAM", object.capacity.zip(machine.total.filter(|_| node.has_proc()))),
         ("swap", object.swap_capacity.or(states_swap.then_some(0)).zip(machine.swap_total)),
@@ -92,12 +89,6 @@ pub fn stale_capacity(node: &Patient) -> Outcome {
         .with("machineRamBytes", machine.total)
         .with("nodeSwapBytes", object.swap_capacity)
         .with("machineSwapBytes", machine.swap_total)
-}
-
-/// The major and minor number of a version such as `v1.34.3` or `6.12.117+deb13`.
-pub fn version(text: &str) -> Option<(u32, u32)> {
-    let mut numbers = text.trim_start_matches('v').split(|character: char| !character.is_ascii_digit());
-    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
 }
 
 pub fn eviction_threshold(node: &Patient) -> Outcome {
@@ -152,8 +143,8 @@ pub fn eviction_threshold(node: &Patient) -> Outcome {
         }
         let raise = !node.stays_without_swap() && swaps_at.is_none_or(|bytes| bytes <= BACKSTOP);
         let steps = [
-            raise.then(|| raise_watermarks(swaps_at.is_some())),
-            (!keys.is_empty()).then(|| remedy::kubelet_config(node.setup, Check::EvictionThreshold, &keys)),
+            raise.then(|| raise_watermarks(node, swaps_at.is_some())),
+            (!keys.is_empty()).then(|| remedy::kubelet_config(node, Check::EvictionThreshold, &keys)),
         ];
         Outcome::warning(problems.join("; "), steps.into_iter().flatten().collect::<Vec<String>>().join("\n"))
     } else if node.stays_without_swap() {
@@ -174,10 +165,12 @@ pub fn eviction_threshold(node: &Patient) -> Outcome {
 }
 
 /// A large node's watermarks are high enough already, and must not be lowered.
-fn raise_watermarks(known_to_be_low: bool) -> String {
-    let raise = remedy::sysctl("vm.min_free_kbytes", MIN_FREE_KIBIBYTES);
+fn raise_watermarks(node: &Patient, known_to_be_low: bool) -> String {
+    let raise = remedy::sysctl(node, "vm.min_free_kbytes", MIN_FREE_KIBIBYTES);
     if known_to_be_low {
         return raise;
+    } else if node.distribution.managed_through().is_some() {
+        return format!("# Unless vm.min_free_kbytes is higher already:\n{raise}");
     }
     format!(
         "if [ \"$(sysctl -n vm.min_free_kbytes)\" -lt {MIN_FREE_KIBIBYTES} ]; then\n  {}\nfi",

@@ -2,6 +2,7 @@
 
 mod allowance;
 mod balloon;
+mod distribution;
 mod kernel;
 mod kubelet;
 mod remedy;
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 
 pub use allowance::shows_swap_limits;
 pub use balloon::inflated_bytes;
+use distribution::Distribution;
 pub use remedy::script;
 use serde::Serialize;
 use serde_json::Value;
@@ -104,10 +106,17 @@ impl Finding {
 pub fn examine(sample: &Sample, limits: &[ContainerDecision], config: &Config) -> Vec<Finding> {
     let unread = NodeSetup::default();
     let setup = sample.machine.setup.as_deref().unwrap_or(&unread);
-    let node =
-        Patient { sample, setup, limits, grants_swap: config.grants_swap() || setup.agent_grants_swap };
+    let distribution = Distribution::of(sample, setup);
+    let node = Patient {
+        sample,
+        setup,
+        distribution,
+        limits,
+        grants_swap: config.grants_swap() || setup.agent_grants_swap,
+    };
     let findings = Check::ALL.iter().map(|&check| {
         let Outcome { severity, message, evidence, remedy } = run(check, &node);
+        let remedy = remedy.map(|remedy| remedy::fitted(distribution, &remedy));
         let accepted = severity >= Severity::Warning && config.doctor.accept.contains(&check);
         Finding { node: sample.node.name.clone(), check, severity, accepted, message, evidence, remedy }
     });
@@ -118,6 +127,7 @@ pub fn examine(sample: &Sample, limits: &[ContainerDecision], config: &Config) -
 struct Patient<'a> {
     sample: &'a Sample,
     setup: &'a NodeSetup,
+    distribution: Distribution,
     limits: &'a [ContainerDecision],
     grants_swap: bool,
 }

@@ -1,26 +1,55 @@
-//! Remedies are POSIX shell for root, so that they can be pasted or put in a node's user-data.
+//! Remedies are POSIX shell for root, so that they can be pasted or put in a node's user-data. Where a
+//! node is not changed through a shell, they are only comments.
 
-use super::{Check, Finding};
+use super::distribution::Distribution;
+use super::{Check, Finding, Patient};
 use crate::base::text::printable;
-use crate::node::node_setup::NodeSetup;
 
 /// In user-data the kubelet may not have started yet, and should not be started early.
 pub const RESTART_KUBELET: &str = "systemctl try-restart kubelet";
+const RESTART: &str = "systemctl try-restart ";
 const KUBEADM_CONFIG: &str = "/var/lib/kubelet/config.yaml";
 
 /// The remedies of the open findings as one script.
 pub fn script(findings: &[Finding]) -> String {
     let mut script =
         String::from("#!/bin/sh\n# Remedies from swapwarden doctor. Read them, then run them as root.\n");
+    let mut restart = None;
     for finding in findings.iter().filter(|finding| finding.is_open()) {
+        let remedy = finding.remedy.as_deref().unwrap_or_default();
         // One restart for all: systemd gives up on a unit that starts too often.
-        let remedy = finding.remedy.as_deref().unwrap_or_default().replace(RESTART_KUBELET, "restart=yes");
+        restart = restart.or(remedy.lines().map(str::trim).find(|line| line.starts_with(RESTART)));
+        let remedy = restart.map_or(remedy.into(), |restart| remedy.replace(restart, "restart=yes"));
         script += &format!("\n# {}: {}\n{remedy}\n", finding.check.as_str(), printable(&finding.message));
     }
-    if script.contains("restart=yes") {
-        script += &format!("\nif [ \"${{restart:-}}\" = yes ]; then {RESTART_KUBELET}; fi\n");
+    if let Some(restart) = restart {
+        script += &format!("\nif [ \"${{restart:-}}\" = yes ]; then {restart}; fi\n");
     }
     script
+}
+
+/// A remedy as it works on this distribution, or the word that there is none.
+pub(super) fn fitted(distribution: Distribution, remedy: &str) -> String {
+    match distribution.managed_through() {
+        None => remedy.replace(RESTART_KUBELET, &format!("{RESTART}{}", distribution.kubelet_units())),
+        Some(_) if remedy.lines().all(|line| line.starts_with('#')) => remedy.into(),
+        Some((name, way)) => {
+            format!("# swapwarden has no remedy for this on {name}, whose nodes change through {way}.")
+        }
+    }
+}
+
+/// Settings as comments, on a node that is not changed through a shell. `section` is their place in Talos' config.
+fn declared(node: &Patient, what: &str, section: &[&str], entries: &[String]) -> Option<String> {
+    let (name, way) = node.distribution.managed_through()?;
+    if node.distribution != Distribution::Talos {
+        let entries = entries.join("\n#   ");
+        return Some(format!("# If {name} allows it, set this {what} through {way}:\n#   {entries}"));
+    }
+    let keys = ["machine"].iter().chain(section).enumerate().map(|(depth, key)| (depth, format!("{key}:")));
+    let lines = keys.chain(entries.iter().map(|entry| (section.len() + 1, entry.clone())));
+    let patch: String = lines.map(|(depth, line)| format!("\n#   {}{line}", "  ".repeat(depth))).collect();
+    Some(format!("# Apply this machine config patch with talosctl patch machineconfig:{patch}"))
 }
 
 /// A name from the input, if no shell, sed or udev rule would read anything into it.
@@ -29,7 +58,10 @@ pub fn inert(name: &str) -> Option<&str> {
     (plain && !name.is_empty() && !name.starts_with('-')).then_some(name)
 }
 
-pub fn sysctl(key: &str, value: u64) -> String {
+pub(super) fn sysctl(node: &Patient, key: &str, value: u64) -> String {
+    if let Some(remedy) = declared(node, "sysctl", &["sysctls"], &[format!("{key}: \"{value}\"")]) {
+        return remedy;
+    }
     let file =
         format!("/etc/sysctl.d/99-swapwarden-{}.conf", key.trim_start_matches("vm.").replace('_', "-"));
     format!("echo '{key} = {value}' > {file}\nsysctl -p {file}")
@@ -49,9 +81,16 @@ fi"#
 }
 
 /// Sets top-level keys of the kubelet's config to values in YAML's flow style.
-pub fn kubelet_config(setup: &NodeSetup, check: Check, keys: &[(&str, String)]) -> String {
-    if let Some(folder) = setup.kubelet_config_folder.as_deref().and_then(inert) {
-        let entries: String = keys.iter().map(|(key, value)| format!("  '{key}: {value}' \\\n")).collect();
+pub(super) fn kubelet_config(node: &Patient, check: Check, keys: &[(&str, String)]) -> String {
+    let entries: Vec<String> = keys.iter().map(|(key, value)| format!("{key}: {value}")).collect();
+    if let Some(remedy) = declared(node, "for the kubelet", &["kubelet", "extraConfig"], &entries) {
+        return remedy;
+    }
+    let setup = node.setup;
+    if let Some(folder) =
+        setup.kubelet_config_folder.as_deref().and_then(inert).or(node.distribution.drop_in_folder())
+    {
+        let entries: String = entries.iter().map(|entry| format!("  '{entry}' \\\n")).collect();
         return format!(
             r"printf '%s\n' 'apiVersion: kubelet.config.k8s.io/v1beta1' 'kind: KubeletConfiguration' \
 {entries}  > {folder}/99-swapwarden-{}.conf

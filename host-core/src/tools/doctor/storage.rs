@@ -1,8 +1,8 @@
 //! Where swap is, and what can end up in it.
 
-use super::kubelet::version;
 use super::{Outcome, Patient, remedy};
 use crate::base::text::{first_few, human};
+use crate::node::kube::version;
 use crate::node::node_setup::SwapArea;
 
 const TMPFS_NOSWAP_SINCE: (u32, u32) = (6, 4);

@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::DeepMerge;
 use serde_json::{Map, Value};
 use swapwarden_core::kube::{KubeletConfig, RawKubeletConfig};
 use swapwarden_core::syntax::{single_document, typed};
+
+use walkdir::{DirEntry, WalkDir};
 
 use super::{names, text};
 use crate::limited::read_limited;
@@ -22,22 +24,27 @@ const USUAL_FILES: [&str; 7] = [
     "/etc/kubernetes/kubelet-config.yaml",
     "/etc/kubernetes/kubelet.yaml",
 ];
-const MAX_CONFIG_BYTES: usize = 4 << 20;
-
-/// The usual places of the kubelet's config.
-pub fn usual_paths(root: &NodeRoot) -> Vec<PathBuf> {
-    USUAL_FILES.map(|file| below(root, file)).into()
-}
+/// k3s and RKE2 write their kubelet's whole config as drop-ins, from 1.32.
+const RANCHER_FOLDERS: [&str; 2] =
+    ["/var/lib/rancher/k3s/agent/etc/kubelet.conf.d", "/var/lib/rancher/rke2/agent/etc/kubelet.conf.d"];
+/// Beside `FILE.d`, as on EKS.
+const USUAL_FOLDERS: [&str; 2] = ["/etc/kubernetes/kubelet.conf.d", "/etc/openshift/kubelet.conf.d"];
+/// k3s has the kubelet within its own process.
+const K3S_PROCESSES: [&str; 3] = ["k3s", "k3s-server", "k3s-agent"];
+/// The largest file of the kubelet's that is read.
+pub const MAX_CONFIG_BYTES: usize = 4 << 20;
 
 /// The kubelet's command line.
 #[derive(Default)]
 pub struct Invocation {
     /// `--config`, or else the usual file.
     pub config_file: Option<String>,
-    /// `--config-dir`.
+    /// `--config-dir`, or else the usual folder.
     pub config_folder: Option<String>,
     /// The cgroup that it runs in.
     pub cgroup: Option<String>,
+    /// Where `config_file` really is, if the operator has said so.
+    stated_file: Option<PathBuf>,
     arguments: Vec<String>,
 }
 
@@ -53,12 +60,35 @@ impl Invocation {
                 text(below(root, file)).is_some_and(|text| text.contains("KubeletConfiguration"))
             };
             invocation.config_file = USUAL_FILES.into_iter().find(is_config).map(Into::into);
+            let beside = invocation.config_file.iter().map(|file| format!("{file}.d"));
+            let mut folders = beside.chain(USUAL_FOLDERS.into_iter().chain(RANCHER_FOLDERS).map(Into::into));
+            invocation.config_folder = folders.find(|folder| below(root, folder).is_dir());
         }
         invocation
     }
 
+    /// Reads the main config from this file, wherever the kubelet has it.
+    pub fn with_file(self, stated_file: Option<PathBuf>) -> Invocation {
+        Invocation { stated_file, ..self }
+    }
+
+    /// The files that `config` reads, the main one first.
+    pub fn files(&self, root: &NodeRoot) -> Vec<PathBuf> {
+        let folders =
+            self.config_folder.iter().map(|folder| WalkDir::new(below(root, folder)).sort_by_file_name());
+        let drop_ins = folders.flatten().flatten().map(DirEntry::into_path);
+        let drop_ins = drop_ins.filter(|path| path.extension().is_some_and(|ending| ending == "conf"));
+        self.main_file(root).into_iter().chain(drop_ins).collect()
+    }
+
+    fn main_file(&self, root: &NodeRoot) -> Option<PathBuf> {
+        self.stated_file.clone().or_else(|| Some(below(root, self.config_file.as_ref()?)))
+    }
+
     fn of(process: PathBuf) -> Option<Invocation> {
-        text(process.join("comm")).filter(|name| name == "kubelet")?;
+        let name = text(process.join("comm"))?;
+        let is_k3s = K3S_PROCESSES.contains(&name.as_str());
+        (is_k3s || name == "kubelet").then_some(())?;
         let cgroups = text(process.join("cgroup")).unwrap_or_default();
         // A pod can call a process of its own kubelet.
         if cgroups.contains("kubepods") || cgroups.contains(".scope") || cgroups.contains("user.slice") {
@@ -69,7 +99,18 @@ impl Invocation {
         let cgroup = cgroups.lines().find_map(|line| line.strip_prefix("0::"));
         let cgroup = cgroup.map(|path| path.trim_start_matches("/..").into());
         let started = Invocation { arguments, cgroup, ..Invocation::default() };
-        let path = |flag| started.flag(flag).filter(|path| path.starts_with('/')).map(Into::into);
+        if is_k3s {
+            // Its flags are its own, and `k3s kubectl` is no kubelet.
+            let runs_node = started
+                .arguments
+                .iter()
+                .flat_map(|words| words.split(' '))
+                .any(|word| ["server", "agent"].contains(&word));
+            let config_folder = Some(RANCHER_FOLDERS[0].into());
+            return runs_node.then(|| Invocation { config_folder, arguments: vec![name], ..started });
+        }
+        // A relative path is from a working folder that is not known, and so is not found.
+        let path = |flag| started.flag(flag).filter(|path| !path.is_empty()).map(Into::into);
         Some(Invocation { config_file: path("--config"), config_folder: path("--config-dir"), ..started })
     }
 
@@ -90,23 +131,27 @@ impl Invocation {
 
     /// The kubelet's config: its file, then its drop-ins, then its flags. `None` with no process and no file.
     pub fn config(&self, root: &NodeRoot) -> Result<Option<KubeletConfig>> {
-        if !self.is_running() && self.config_file.is_none() {
+        let (main_file, files) = (self.main_file(root), self.files(root));
+        if !self.is_running() && files.is_empty() {
             return Ok(None);
         }
-        let read = |path: PathBuf| {
-            single_document(&read_limited(&path, MAX_CONFIG_BYTES)?)
-                .map_err(|cause| anyhow!("{}: {cause}", path.display()))
-        };
-        let mut config = Value::Object(Map::new());
-        if let Some(file) = &self.config_file {
-            config.merge_from(read(below(root, file))?);
+        if let Some(folder) = &self.config_folder {
+            ensure!(
+                below(root, folder).read_dir().is_ok(),
+                "the kubelet's drop-ins in {folder} cannot be read"
+            );
         }
-        // The kubelet fills in its defaults before it reads the drop-ins.
-        let has_defaults = config.get("evictionHard").is_none();
-        for folder in self.config_folder.iter().map(|folder| below(root, folder)) {
-            for name in names(&folder).iter().filter(|name| name.ends_with(".conf")) {
-                config.merge_from(read(folder.join(name))?);
+        let mut config = Value::Object(Map::new());
+        // The kubelet fills in its defaults after its main file, if it has one, and before the drop-ins.
+        let mut has_defaults = false;
+        for path in files {
+            let bytes = read_limited(&path, MAX_CONFIG_BYTES)?;
+            let part = single_document(&bytes).map_err(|cause| anyhow!("{}: {cause}", path.display()))?;
+            if Some(&path) == main_file.as_ref() {
+                has_defaults = part.get("evictionHard").is_none();
             }
+            // A saved answer of `/configz` will do as the main file.
+            config.merge_from(part.get("kubeletconfig").cloned().unwrap_or(part));
         }
         let keys = config.as_object_mut().context("the kubelet's config is not a map")?;
         if let Some(list) = self.flag("--eviction-hard") {

@@ -48,6 +48,9 @@ pub fn read(root: &NodeRoot) -> NodeSetup {
         swappable_volumes,
         pods_below_system: kubepods.is_some_and(|path| path.starts_with(&system)),
         kubelet_can_swap: kubelet.cgroup.as_deref().and_then(|cgroup| can_swap(root, cgroup)),
+        has_memory_controller: text(root.path(cgroups::MOUNT).join("cgroup.controllers"))
+            .map(|names| names.split_whitespace().any(|name| name == "memory")),
+        kubelet_cgroup: kubelet.cgroup,
         balloons: balloons::read(root),
         kubelet_config_file: kubelet.config_file,
         kubelet_config_folder: kubelet.config_folder,
