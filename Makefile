@@ -3,7 +3,7 @@ CARGO_BUILD := cargo build --locked --workspace --bins --examples
 LINTERS := target/linters
 LAB_POLICIES := --manifest-path tests/lab/policies/Cargo.toml
 
-.PHONY: demo build build-tests test test-tools lab rivals bench lint lint-native lint-scripts lint-lab targets
+.PHONY: demo build build-tests test test-tools lab rivals search bench lint lint-native lint-scripts lint-lab targets
 
 # A quick build, target/debug/swapwarden: lightly optimised, and without the playground.
 demo: targets
@@ -32,6 +32,13 @@ lab: build
 # The same node under swapwarden and four rivals: 2 to 3 hours, and it resumes. RIVALS_ARGS can name a subset.
 rivals: build
 	tests/lab/run-rivals $(RIVALS_ARGS)
+
+# Thousands of simulated nodes under each policy. SEARCH_FROM chooses other seeds.
+SEARCH_NODES ?= 2100
+SEARCH_RIVAL_NODES ?= $(SEARCH_NODES)
+search: targets
+	SEARCH_NODES=$(SEARCH_NODES) SEARCH_RIVAL_NODES=$(SEARCH_RIVAL_NODES) \
+		cargo test --locked --workspace --test e2e search:: -- --show-output
 
 # About 10 minutes, on an idle machine. The made-up nodes go in RAM, where a real node's cgroup files are.
 bench: targets

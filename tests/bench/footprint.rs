@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DeleteParams, Patch};
 use kube::config::Kubeconfig;
 use kube::{Api, Client, ResourceExt};
-use serde_json::json;
+use serde_json::{Value, json};
 use swapwarden::node::cgroups;
 use swapwarden::policies::PolicyFile;
 use tokio::runtime::Runtime;
@@ -41,6 +41,13 @@ struct Cluster {
     started: usize,
 }
 
+/// With `opt-in` the agent writes every container's limit, and then checks them all for drift.
+fn config(policy: &str) -> Value {
+    let mut config = enforce();
+    (config["policy"], config["settings"]) = (policy.into(), json!({"pod-default": "opt-in"}));
+    config
+}
+
 impl Cluster {
     fn new() -> Cluster {
         let live = LiveNode::new();
@@ -53,7 +60,11 @@ impl Cluster {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let admin = Kubeconfig::read_from(live.plane.folder.path().join("admin.conf")).unwrap();
         let api = runtime.block_on(async { Api::default_namespaced(Client::try_from(admin).unwrap()) });
-        let agent = live.start_agent(enforce());
+        live.put(
+            "var/lib/kubelet/config.yaml",
+            "kind: KubeletConfiguration\nmemorySwap: {swapBehavior: LimitedSwap}",
+        );
+        let agent = live.start_agent(config("weighted"));
         let mut cluster = Cluster { agent, live, node, runtime, api, running: VecDeque::new(), started: 0 };
         (0..PODS / PODS_AT_ONCE).for_each(|_| cluster.start_some());
         cluster.agent.rounds(1);
@@ -147,9 +158,7 @@ pub fn churn() {
         let mut policy = PolicyFile::default_policy().unwrap().bytes.into_owned();
         policy.extend([&[0, 4, 3], format!("{reload:03}").as_bytes()].concat());
         let digest = swapwarden::sandbox::digest(&policy);
-        let mut config = enforce();
-        config["policy"] = "policy.wasm".into();
-        cluster.live.configure(config, &[("policy.wasm", &policy)]);
+        cluster.live.configure(config("policy.wasm"), &[("policy.wasm", &policy)]);
         for _ in 0..PODS_FOR_EACH_RELOAD / PODS_AT_ONCE {
             cluster.stop_some();
             cluster.start_some();

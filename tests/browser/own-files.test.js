@@ -170,7 +170,7 @@ test("a recording's guard rails hold in every view, and do not pass to the next 
 });
 
 test("a policy that the page refuses at the start leaves it working", async (t) => {
-  const weighted = readFileSync(join(TARGET, "release/components/wasm32-wasip2/component/policy_weighted.wasm"));
+  const weighted = readFileSync(join(TARGET, "components/wasm32-wasip2/component/policy_weighted.wasm"));
   // An empty custom section makes it another file of the same name.
   const playground = await open(t, "--policy", write("fork.wasm", Buffer.concat([weighted, Buffer.from([0, 1, 0])])));
   assert.match(await playground.text("#error"), /that of a built-in policy/);

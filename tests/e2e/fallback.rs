@@ -3,9 +3,26 @@
 use swapwarden_core::api::Level;
 use swapwarden_core::decision::LimitAction;
 use swapwarden_core::guard::{Ledger, Rails};
+use swapwarden_core::sample::Sample;
 
 use crate::support::nodes::{node, pod};
 use crate::support::{GIB, MIB, engine};
+
+#[test]
+fn the_default_does_not_inherit_the_failed_policys_timers() {
+    let settings = [
+        "soft-headroom=2Gi",
+        "default.soft-headroom=2Gi",
+        "default.minimum-reclaim=1Gi",
+        "default.soft-grace-seconds=0",
+    ];
+    let mut engine = engine("weighted", &settings, Rails::default());
+    let using =
+        |mebibytes, clock| Sample { clock, ..node(8 * GIB, 0, vec![pod("big", GIB, mebibytes * MIB, 0)]) };
+    assert_eq!(engine.decide(&using(7000, 0.0), &Ledger::default()).unwrap().pressure.level, Level::Soft);
+    // Its minimum reclaim would hold only if it had fired itself.
+    assert_eq!(engine.fall_back(&using(5500, 1.0), &Ledger::default()).unwrap().pressure.level, Level::None);
+}
 
 #[test]
 fn the_default_evicts_only_under_hard_pressure_and_limits_freeze() {

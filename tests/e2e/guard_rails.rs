@@ -15,12 +15,14 @@ struct Scene {
     sample: Sample,
     rules: Eviction,
     ledger: Ledger,
+    /// The policy's, in its assessment.
+    extras: Vec<(String, f64)>,
 }
 
 impl Scene {
     fn new(names: &[&str]) -> Scene {
         let sample = node(8 * GIB, 0, names.iter().map(|name| pod(name, GIB, GIB, 0)).collect());
-        Scene { sample, rules: Eviction::default(), ledger: Ledger::watching() }
+        Scene { sample, rules: Eviction::default(), ledger: Ledger::watching(), extras: Vec::new() }
     }
 
     fn verdict(&mut self, level: Level, now: f64) -> Verdict {
@@ -38,7 +40,7 @@ impl Scene {
             terms: vec![],
             conditions: vec![],
             carry: vec![],
-            extras: vec![],
+            extras: self.extras.clone(),
         };
         let candidates = self.sample.pods.iter().map(|pod| Candidate {
             pod: &pod.info,
@@ -131,6 +133,43 @@ fn one_goes_at_a_time_and_hard_pressure_hurries_it() {
     assert_eq!(scene.hard(15.0), "wait", "it measures again first");
     scene.sample.pods.remove(0);
     assert_eq!(scene.hard(16.0), "evict offender-2 1s");
+}
+
+#[test]
+fn a_refusal_of_the_shorter_grace_takes_no_second_pod() {
+    let mut scene = Scene::new(&["offender-1", "offender-2"]);
+    scene.rules.max_grace_seconds = 600;
+    scene.sample.pods[0].info.grace_seconds = 600;
+    assert_eq!(scene.round(Level::Soft, 0.0, Reply::Accepted), "evict offender-1 600s");
+    assert_eq!(scene.round(Level::Hard, 100.0, budget()), "evict offender-1 1s");
+    assert_eq!([100.1, 102.0].map(|now| scene.hard(now)), ["wait", "kill offender-1 1s"]);
+}
+
+#[test]
+fn a_new_agent_looks_first_and_an_evicted_pod_has_its_grace_only_while_the_memory_lasts() {
+    let mut scene = Scene::new(&["offender"]);
+    scene.ledger.started_at = Some(0.0);
+    assert_eq!(scene.hard(0.5), "wait");
+    scene.extras = vec![("seconds-left".into(), 2.0)];
+    assert_eq!([0.6, 0.8].map(|now| scene.hard(now)), ["evict offender 1s", "wait"]);
+    scene.extras[0].1 = 0.9;
+    assert_eq!(scene.hard(1.0), "kill offender 1s");
+}
+
+#[test]
+fn the_usual_time_of_a_hard_eviction_is_learned() {
+    let mut scene = Scene::new(&["offender-1", "offender-2", "offender-3", "offender-4"]);
+    for (level, began, took) in [
+        (Level::Hard, 0.0, 3.0),
+        (Level::Soft, 20.0, 25.0),
+        (Level::Hard, 60.0, 9.0),
+        (Level::Hard, 80.0, 1.0),
+    ] {
+        scene.round(level, began, Reply::Accepted);
+        scene.sample.pods.remove(0);
+        scene.verdict(Level::None, began + took);
+    }
+    assert_eq!(scene.ledger.eviction_seconds(), Some(3.0));
 }
 
 #[test]

@@ -160,13 +160,14 @@ fn an_unreachable_kubelet_stops_decisions_but_not_doctor(admin: &Path) {
     live(admin, "rank --node lab-node").refused(&["node lab-node", "cannot read the kubelet's summary"]);
     let run = live(admin, "doctor --all-nodes --context tests -o json");
     assert!(run.stderr.contains("cannot read the kubelet's summary"), "{run:?}");
-    let report = run.json();
+    assert!(run.status == Some(2) && run.stderr.contains("only the Node objects were checked"), "{run:?}");
+    let report = serde_json::from_str(&run.stdout).unwrap();
     assert_eq!(severity(&report, "lab-node", "fail-swap-on"), "unknown");
     assert_eq!(
         [severity(&report, "lab-node", "control-plane"), severity(&report, "brain", "control-plane")],
         ["ok", "warning"]
     );
-    assert!(live(admin, "doctor --all-nodes").ok().starts_with("2 nodes: 0 errors, 1 warning,"));
+    assert!(live(admin, "doctor --all-nodes").stdout.starts_with("2 nodes: 0 errors, 1 warning,"));
 }
 
 fn each_refusal_names_its_permission(plane: &ControlPlane) {

@@ -34,7 +34,8 @@ fn each_driver_and_runtime_is_found() {
         assert_eq!(found.containers.keys().collect::<Vec<_>>(), ["c1"], "{pod}");
         assert_eq!(
             (found.containers["c1"].swap_limit, found.containers["c1"].swap),
-            (Some(Limit::Unlimited), None)
+            (Some(Limit::Bytes(0)), None),
+            "crun's child cgroup binds"
         );
     }
 }
@@ -87,6 +88,20 @@ fn a_key_is_not_found_inside_another_and_an_error_names_its_file() {
 }
 
 #[test]
+fn in_a_round_a_garbled_file_costs_only_its_pods_figures() {
+    let root = tempfile::tempdir().unwrap();
+    write(&root, "proc/meminfo", "MemTotal: 4096 kB\nMemAvailable: 1024 kB\n");
+    let pods = [("garbled", "1x"), ("sound", "7")].map(|(name, text)| {
+        write(&root, &format!("sys/fs/cgroup/kubepods/pod{name}/memory.current"), text);
+        PodInfo { uid: name.into(), name: name.into(), ..Default::default() }
+    });
+    let sample = NodeRoot::new(root.path()).sample(Default::default(), None, pods.into()).unwrap();
+    let [garbled, sound] = [0, 1].map(|index| sample.pods[index].counters.clone().unwrap());
+    assert_eq!((garbled.memory, sound.memory), (None, Some(7)));
+    assert!(garbled.unreadable.unwrap().contains("podgarbled/memory.current"));
+}
+
+#[test]
 fn compressed_swap_zfs_and_watermarks_are_read() {
     let root = tempfile::tempdir().unwrap();
     write(
@@ -99,6 +114,7 @@ fn compressed_swap_zfs_and_watermarks_are_read() {
         "proc/swaps",
         "Filename Type Size Used Priority\n/dev/zram0 partition 3072 1024 100\n/swapfile file 9999 0 -2\n",
     );
+    write(&root, "proc/vmstat", "pswpin 1\npswpout 2\nzswpin 10\nzswpout 20\n");
     write(&root, "sys/block/zram0/mm_stat", " 1000 300 400 0 400 1 2 3\n");
     write(&root, "proc/spl/kstat/zfs/arcstats", "name type data\nc_min 4 100\nsize 4 900\ndata_size 4 7\n");
     write(&root, "proc/zoneinfo", "Node 0\n  min 1\n  low 2\n  high 3\n    high: 99\n".repeat(2));
@@ -110,6 +126,7 @@ fn compressed_swap_zfs_and_watermarks_are_read() {
         Some(CompressedSwap { stored_bytes: 1000, ram_bytes: 400, free_bytes: Some(2 * MIB) })
     );
     assert_eq!(machine.zswap, Some(CompressedSwap { stored_bytes: 3072, ram_bytes: 1024, free_bytes: None }));
+    assert_eq!((machine.swap_ins, machine.swap_outs), (Some(11), Some(22)));
     assert_eq!(machine.zfs_reclaimable, Some(800));
     assert_eq!(
         machine.watermarks,

@@ -59,7 +59,8 @@ struct Report<'a> {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let config = arguments.setup.config.as_deref().map(read_config).transpose()?.unwrap_or_default();
-    let mut examiner = Examiner { arguments, config, engines: Vec::new() };
+    let mut examiner =
+        Examiner { arguments, config, engines: Vec::new(), has_read_a_node: !arguments.all_nodes };
     let findings = if arguments.all_nodes {
         arguments.source.connection.run(async |cluster| examiner.all_nodes(cluster).await)?
     } else {
@@ -71,6 +72,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let table = if arguments.all_nodes { render::doctor::cluster } else { render::doctor::node };
         arguments.output.print(|| Report { findings: &findings }, || table(&findings))?;
     }
+    ensure!(
+        examiner.has_read_a_node,
+        "no node's agent or kubelet answered, so only the Node objects were checked"
+    );
     let failed = findings.iter().any(|finding| finding.is_open() && finding.severity == Severity::Error);
     Ok(ExitCode::from(u8::from(failed)))
 }
@@ -80,6 +85,8 @@ struct Examiner<'a> {
     config: Config,
     /// Compiling a policy is slow, and most nodes share a config.
     engines: Vec<(Config, Engine)>,
+    /// More of it than its Node object.
+    has_read_a_node: bool,
 }
 
 impl Examiner<'_> {
@@ -112,7 +119,7 @@ impl Examiner<'_> {
         progress.tick();
         let mut read =
             futures::stream::iter(nodes).map(|node| cluster.read(node)).buffer_unordered(NODES_AT_ONCE);
-        let (mut findings, mut could_read) = (Vec::new(), false);
+        let mut findings = Vec::new();
         let mut troubles: BTreeMap<String, Vec<String>> = BTreeMap::new();
         while let Some(live) = read.next().await {
             let name = live.sample.node.name.clone().unwrap_or_default();
@@ -123,7 +130,7 @@ impl Examiner<'_> {
                     .or_default()
                     .push(name.clone());
             }
-            could_read |= live.origin.is_some() || live.sample.kubelet.is_some();
+            self.has_read_a_node |= live.origin.is_some() || live.sample.kubelet.is_some();
             findings.extend(self.examine(&live.sample).with_context(|| format!("node {name}"))?);
             progress.inc(1);
         }
@@ -132,7 +139,6 @@ impl Examiner<'_> {
             nodes.sort();
             note(&format!("{}: {trouble}", first_few(nodes)));
         }
-        ensure!(could_read, "no node's agent or kubelet answered, so next to nothing could be checked");
         findings.sort_by(|a, b| a.node.cmp(&b.node));
         Ok(findings)
     }

@@ -95,6 +95,7 @@ fn add_webhook(node: &LiveNode) -> Receiver<Call> {
         "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": "evictions"},
         "webhooks": [{
             "name": "evictions.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+            "failurePolicy": "Ignore", "timeoutSeconds": 8,
             "clientConfig": {"url": format!("https://127.0.0.1:{port}/"), "caBundle": authority},
             "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/eviction"]}],
         }],
@@ -168,4 +169,58 @@ fn a_new_pod_with_the_same_name_is_not_evicted() {
     agent.logs(&[("message", "eviction answered"), ("reply", "Gone")]);
     agent.rounds(4);
     assert!(node.leaving().is_empty());
+}
+
+#[test]
+fn a_slow_webhook_is_no_absent_api_server_and_one_that_hangs_is_outlasted() {
+    let node = LiveNode::with_offender();
+    let kill_file = format!("{}/cgroup.kill", node.cgroup("offender"));
+    add_budget(&node, "one");
+    let calls = add_webhook(&node);
+    let mut config = enforce();
+    config["eviction"]["killWhenApiUnreachable"] = true.into();
+    let agent = node.start_agent(config);
+    node.set_available(40);
+
+    let call = eventually("an eviction", || calls.try_recv().ok());
+    agent.rounds(14);
+    review(&call, json!({"allowed": true}));
+    agent.logs(&[("reply", "Budget")]);
+    assert_eq!(node.read(&kill_file), "");
+
+    // The next call is never answered.
+    node.plane.kubectl("delete pdb one", "").ok();
+    agent.logs(&[("reply", "Accepted")]);
+    assert!(node.leaving() == ["offender"] && agent.records(&[("reply", "Unreachable")]).is_empty());
+}
+
+#[test]
+fn a_leaking_kubelet_is_named_and_a_refused_shorter_grace_takes_no_second_pod() {
+    let node = LiveNode::new();
+    node.add_pod("first", 256, 1800, json!({}));
+    node.add_pod("second", 256, 1400, json!({}));
+    let set_runtime = |mebibytes: u64| {
+        node.put("sys/fs/cgroup/runtime.slice/memory.current", (mebibytes << 20).to_string());
+    };
+    set_runtime(100);
+    let calls = add_webhook(&node);
+    let agent = node.start_agent(enforce());
+    agent.rounds(2);
+    set_runtime(800);
+    node.set_available(40);
+    agent.logs(&[("hold", "outside-cause"), ("reason", "the system daemons in runtime.slice")]);
+    assert!(calls.try_recv().is_err());
+    drop(agent);
+
+    node.set_available(1000);
+    let mut config = enforce();
+    config["settings"] = json!({"soft-headroom": "2Gi", "soft-grace-seconds": 0});
+    let agent = node.start_agent(config);
+    review(&eventually("an eviction", || calls.try_recv().ok()), json!({"allowed": true}));
+    agent.logs(&[("reply", "Accepted")]);
+    node.set_available(40);
+    let refusal = json!({"allowed": false, "status": {"code": 429, "message": "too many"}});
+    review(&eventually("a shorter grace", || calls.try_recv().ok()), refusal);
+    agent.logs(&[("method", "kill"), ("victim", "default/first")]);
+    assert!(calls.try_recv().is_err() && node.leaving() == ["first"]);
 }

@@ -87,3 +87,39 @@ fn a_kubelet_that_does_not_answer_raises_an_event() {
     let event = node.event("KubeletConfigUnknown");
     assert!(event["message"].as_str().unwrap().contains("kubelet.configFile"), "{event}");
 }
+
+#[test]
+fn drop_ins_count_and_nothing_is_written_on_a_guess_or_for_another_pod() {
+    let node = LiveNode::new();
+    let app = node.add_pod("app", 256, 100, json!({})) + "/app";
+    let crun = node.add_pod("crun", 256, 100, json!({"swapwarden.io/swap-limit": "64Mi"})) + "/crun";
+    let foreign = node.add_pod("foreign", 256, 100, json!({})) + "/foreign/memory.swap.max";
+    let uid = node.get("pod app")["metadata"]["uid"].clone();
+    node.add_pod(
+        "forger",
+        64,
+        10,
+        json!({"kubernetes.io/config.mirror": uid, "swapwarden.io/swap": "disabled"}),
+    );
+    let (limit, leaf) = (format!("{app}/memory.swap.max"), format!("{crun}/container/memory.swap.max"));
+    node.put(&limit, (256 * MIB).to_string());
+    node.put(&format!("{crun}/memory.swap.max"), "max");
+    node.put(&leaf, (256 * MIB).to_string());
+    node.put(&foreign, "max");
+    node.put("proc/900/comm", "kubelet");
+    node.put("proc/900/cgroup", "0::/runtime.slice/kubelet.service");
+    node.put(
+        "proc/900/cmdline",
+        "kubelet\0--config=/var/lib/kubelet/config.yaml\0--config-dir=/etc/kubelet.d",
+    );
+
+    let agent = node.start_agent(enforce());
+    assert!(node.event("KubeletConfigUnknown")["message"].as_str().unwrap().contains("/etc/kubelet.d"));
+    assert_eq!(node.read(&leaf), (256 * MIB).to_string());
+
+    node.put("etc/kubelet.d/40-swap.conf", "memorySwap: {swapBehavior: LimitedSwap}");
+    becomes(&node, &leaf, 64);
+    assert!(node.event("SwapLimitForeign")["message"].as_str().unwrap().contains("default/foreign"));
+    agent.rounds(1);
+    assert_eq!((node.read(&limit), node.read(&foreign)), ((256 * MIB).to_string(), "max".into()));
+}

@@ -120,3 +120,23 @@ fn no_taint_outlasts_a_crash_in_mid_eviction_or_a_shutdown() {
     assert!(!node.has_taint(TAINT) && node.has_taint("example.com/other"));
     assert_eq!(node.leaving(), ["offender"]);
 }
+
+#[test]
+fn no_pod_blinds_it_and_it_is_not_ready_while_its_view_is_stale() {
+    let mut node = LiveNode::with_offender();
+    let entry = json!({
+        "manager": "odd", "operation": "Update", "apiVersion": "v1", "time": "9999-12-31T23:59:59Z",
+        "fieldsType": "FieldsV1", "fieldsV1": {"f:metadata": {"f:labels": {"f:app": {}}}},
+    });
+    let patch = json!({"metadata": {"managedFields": [entry]}});
+    node.plane.kubectl(&format!("patch pod offender --type merge -p {patch}"), "").ok();
+    let agent = node.start_agent(enforce());
+    agent.logs(&[("pod", "default/offender"), ("message", "out of range")]);
+
+    node.plane.stop_api_server();
+    eventually("it is not ready", || agent.get("/readyz").filter(|answer| answer.contains("has failed for")));
+    node.plane.start_api_server();
+    eventually("it is ready again", || agent.get("/readyz").filter(|answer| answer.contains(" 200 ")));
+    node.set_available(40);
+    assert_eq!(agent.logs(&[("reply", "Accepted")])["victim"], "default/offender");
+}

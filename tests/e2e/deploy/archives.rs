@@ -50,7 +50,7 @@ fn the_image_is_reproducible_and_a_registry_takes_both_platforms() {
 #[test]
 fn the_tarball_checks_out_and_is_a_kubectl_plugin() {
     let (folder, binary) = (tempfile::tempdir().unwrap(), binary());
-    let components = binary.with_file_name("components/wasm32-wasip2/component");
+    let components = repository("target/components/wasm32-wasip2/component");
     let mut pack = Command::new(repository("deploy/tarball.sh"));
     Run::of(pack.current_dir(&folder).arg("it.tar.gz").args([&binary, &components]), b"").ok();
     run(&folder, "sha256sum", "--check it.tar.gz.sha256").ok();

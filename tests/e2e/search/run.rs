@@ -80,14 +80,14 @@ pub fn play(policies: &Policies, seed: usize) -> (Score, Vec<String>) {
         ends,
     };
     let (mut engine, mut ledger) = (Engine::new(policies.clone(), Rails::default()), Ledger::watching());
-    let mut kernel = Kernel::default();
+    let (mut kernel, mut last_words) = (Kernel::default(), String::new());
     let step = (lasts / 200.0).clamp(0.1, 20.0);
     let (mut next_round, mut room_to_watch) = (0.0, 0.0);
     while run.story.world.time < run.ends && run.settle() {
-        let world = &run.story.world;
+        let world = &mut run.story.world;
         let (now, room, is_paging) = (world.time, world.room(), world.is_paging());
         if now >= next_round || room < room_to_watch {
-            let sample = kernel.sample(&world.state(), now);
+            let sample = kernel.sample(&world.take_state(), now);
             ledger.observe(&sample, &engine.rails().eviction);
             let decision = engine.decide(&sample, &ledger).unwrap();
             if let Some(victim) = decision.verdict.victim() {
@@ -97,6 +97,7 @@ pub fn play(policies: &Policies, seed: usize) -> (Score, Vec<String>) {
                 ledger.answer(&victim.uid, Reply::Accepted, now);
             }
             let pressure = &decision.pressure;
+            last_words = format!("{}; {}", pressure.reason, decision.verdict.reason);
             let slack =
                 pressure.available_bytes.unwrap_or(0) as f64 - pressure.threshold_bytes.unwrap_or(0) as f64;
             room_to_watch = room - (slack / MIB as f64).min(room).max(32.0) / 8.0;
@@ -120,7 +121,7 @@ pub fn play(policies: &Policies, seed: usize) -> (Score, Vec<String>) {
             .advance_to(now + if is_close { stride.min(step / 10.0).clamp(0.1, 0.25) } else { stride });
     }
     run.score.causes_left = run.story.world.pods.iter().map(|pod| u32::from(pod.is_cause)).sum();
-    run.faults.extend((run.score.causes_left > 0).then(|| "a cause was left".into()));
+    run.faults.extend((run.score.causes_left > 0).then(|| format!("a cause was left: {last_words}")));
     (run.score, run.faults)
 }
 

@@ -112,7 +112,7 @@ fn overfill(dice: &mut Dice) -> (Story, Pod) {
     (steady.base, steady.swap, steady.priority) = (steady.base - steady.swap, 0.0, 0);
     let beyond = steady.base * dice.between(0.1, 0.4);
     story.world.advance_to(0.0);
-    let most = story.world.room() - threshold(&story.world) + beyond;
+    let most = story.world.room_without_paging() - threshold(&story.world) + beyond;
     let subject = newcomer(dice, &story, "subject", Ramp { from: story.begins, rate: most / lasts, most });
     (
         Story { victims: Victims::ForSubject, ..story },
@@ -139,7 +139,10 @@ fn parked(dice: &mut Dice) -> (Story, Pod) {
     fill_swap(&mut story.world);
     let world = &mut story.world;
     let in_ram = spare(world) + threshold(world) + noise_height(world) - world.watermark();
-    let swap = 2.0 * noise_height(world) + in_ram * dice.between(0.1, 0.5);
+    // More than the others can make room for.
+    let swap = world.room_without_paging() - world.available()
+        + 2.0 * noise_height(world)
+        + in_ram * dice.between(0.1, 0.5);
     world.swap += swap + in_ram;
     world.disk.0 = (swap / pass).max(8.0);
     let pod = Pod {

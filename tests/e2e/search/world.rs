@@ -76,6 +76,8 @@ pub struct Pod {
     pub was_spared: bool,
     pub size: f64,
     pub swap: f64,
+    /// What it has read from swap since the last sample.
+    pub read: f64,
 }
 
 impl Pod {
@@ -90,6 +92,10 @@ impl Pod {
     /// What it has in RAM and does not need there. Negative if its hot memory does not fit.
     fn cold_in_ram(&self, time: f64) -> f64 {
         self.ram() - if self.wakes_at.is_some_and(|at| time >= at) { self.size } else { self.hot }
+    }
+
+    fn movable_cold(&self, time: f64) -> f64 {
+        self.swap_room().min(self.cold_in_ram(time)).max(0.0)
     }
 
     fn demand_on_disk(&self, time: f64) -> f64 {
@@ -110,6 +116,7 @@ pub struct World {
     /// Those that are not born yet wait here too.
     pub pods: Vec<Pod>,
     pub time: f64,
+    pub sampled_at: f64,
 }
 
 impl World {
@@ -130,6 +137,12 @@ impl World {
         self.available() + self.running().map(Pod::swap_room).sum::<f64>().min(self.free_swap())
     }
 
+    /// What can be taken before a pod's hot memory has to go to swap.
+    pub fn room_without_paging(&self) -> f64 {
+        let cold = self.running().map(|pod| pod.movable_cold(self.time)).sum::<f64>();
+        self.available() + cold.min(self.free_swap())
+    }
+
     /// The kernel starts to swap below this much available RAM.
     pub fn watermark(&self) -> f64 {
         (self.ram / 100.0).min(200.0)
@@ -140,6 +153,12 @@ impl World {
     }
 
     pub fn advance_to(&mut self, time: f64) {
+        let demand = self.running().map(|pod| pod.demand_on_disk(self.time)).sum::<f64>();
+        for pod in self.pods.iter_mut().filter(|pod| pod.born <= self.time) {
+            // A pod that lacks little reads it back a few times a second, and all share the disk.
+            pod.read +=
+                pod.demand_on_disk(self.time) * (self.disk.0 / demand.max(1.0)).min(4.0) * (time - self.time);
+        }
         self.time = time;
         for pod in self.pods.iter_mut().filter(|pod| pod.born <= time) {
             pod.size = pod.base + pod.growth.at(time) + pod.noise.map_or(0.0, |noise| noise.at(time));
@@ -148,14 +167,14 @@ impl World {
         let lacking = |pod: &Pod| (-pod.cold_in_ram(time)).clamp(0.0, pod.swap);
         let wanted_back = self.running().map(lacking).sum::<f64>();
         let short = |world: &World| world.watermark() - world.available();
-        self.swap_out(short(self) + wanted_back, |pod| pod.swap_room().min(pod.cold_in_ram(time)).max(0.0));
+        self.swap_out(short(self) + wanted_back, |pod| pod.movable_cold(time));
         self.swap_out(short(self), Pod::swap_room);
         self.shift(-short(self), -1.0, lacking);
     }
 
     pub fn swap_out_all_that_is_cold(&mut self) {
         let time = self.time;
-        self.swap_out(f64::MAX, |pod| pod.swap_room().min(pod.cold_in_ram(time)).max(0.0));
+        self.swap_out(f64::MAX, |pod| pod.movable_cold(time));
     }
 
     fn swap_out(&mut self, wanted: f64, movable: impl Fn(&Pod) -> f64) {
@@ -180,12 +199,17 @@ impl World {
         self.running().max_by(|a, b| score(a).total_cmp(&score(b)))
     }
 
-    /// As a policy test would write it.
-    pub fn state(&self) -> State {
+    /// As a policy test would write it, with the rates since the last time.
+    pub fn take_state(&mut self) -> State {
+        let state = self.state();
+        self.sampled_at = self.time;
+        self.pods.iter_mut().for_each(|pod| pod.read = 0.0);
+        state
+    }
+
+    fn state(&self) -> State {
         let (speed, stall) = self.disk;
-        let demand = self.running().map(|pod| pod.demand_on_disk(self.time)).sum::<f64>();
-        // A pod that lacks little reads it back a few times a second, and no faster than the disk.
-        let rate = |pod: &Pod| pod.demand_on_disk(self.time) * (speed / demand.max(1.0)).min(4.0);
+        let rate = |pod: &Pod| (pod.read / (self.time - self.sampled_at).max(0.01)).min(speed);
         let pods = self.running().map(|pod| {
             let tmpfs = if pod.grows_in_tmpfs { pod.growth.at(self.time).min(pod.ram()) } else { 0.0 };
             let spec = PodSpec {
