@@ -132,12 +132,12 @@ fn a_leak_is_evicted_well_before_the_kernel_kills() {
 }
 
 #[test]
-fn thrashing_is_evicted_soon_after_it_starts_and_not_before() {
+fn thrashing_is_evicted_soon_after_its_first_pass_and_not_before() {
     let rounds = run("D", 1200, 0);
     let (evicted, decision) = first_eviction(&rounds);
     assert_eq!(decision.pressure.signal, "thrashing");
-    // Sustained swap-in starts at 41 s.
-    assert!((45.0..=56.0).contains(&evicted), "{evicted}");
+    // Swap-in starts at 41 s. One pass over the pod's 410Mi in swap takes 20 s, and could be a harmless read-back.
+    assert!((61.0..=71.0).contains(&evicted), "{evicted}");
 }
 
 #[test]

@@ -71,8 +71,9 @@ fn with_ten_times_more_swap_than_ram_the_thrasher_goes_and_that_frees_ram() {
     assert_eq!(victim(&decide("weighted", &deep_swap(0))), Some("hot"), "from one sample");
 
     let mut engine = engine("weighted", &[], Rails::default());
-    let mut rounds = (0..15).map(|second| engine.decide(&deep_swap(second), &Ledger::watching()).unwrap());
-    let decision = rounds.find(|decision| victim(decision).is_some()).unwrap();
+    let rounds = (0..50).map(|second| engine.decide(&deep_swap(second), &Ledger::watching()).unwrap());
+    let (second, decision) = rounds.enumerate().find(|(_, decision)| victim(decision).is_some()).unwrap();
+    assert!(second >= 38, "at {second} s it has not yet read its 2 GB once");
     assert_eq!((victim(&decision), decision.pressure.signal.as_str()), (Some("hot"), "thrashing"));
     assert!(decision.pods[0].working_set_bytes > Some(3 * GIB));
     assert!(!decision.pods[1].offender);

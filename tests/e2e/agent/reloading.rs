@@ -18,7 +18,8 @@ fn a_good_policy_replaces_the_running_one_and_a_bad_one_does_not() {
     let config = || json!({"policy": "mine.wasm", "settings": {}});
     node.configure(config(), &[("mine.wasm", WEIGHTED)]);
     let agent = node.start_agent_with(&[]);
-    agent.logs(&[("policy", "weighted"), ("victim", "default/offender")]);
+    agent.logs(&[("policy", "weighted"), ("action", "evict"), ("victim", "default/offender")]);
+    let decisions = agent.records(&[("message", "decision")]).len();
 
     let mut pinned = config();
     pinned["policySha256"] = digest(WEIGHTED).into();
@@ -33,7 +34,7 @@ fn a_good_policy_replaces_the_running_one_and_a_bad_one_does_not() {
         agent.logs(&[("message", "reload refused"), ("error", cause)]);
     }
     agent.rounds(2);
-    assert_eq!(agent.records(&[("message", "decision")]).len(), 1, "nothing has changed");
+    assert_eq!(agent.records(&[("message", "decision")]).len(), decisions, "nothing has changed");
     assert_eq!(agent.metric("config_in_force"), 0.0);
 
     node.configure(config(), &[("mine.wasm", KUBELET)]);
