@@ -2,7 +2,7 @@
 
 from harness.trial import Check
 
-from . import diagnosis, eviction, helm, observe, policy_files, swap_limits
+from . import crowded, diagnosis, eviction, helm, observe, policy_files, restart, swap_limits
 
 ALL: dict[str, Check] = {
     "A": eviction.cold_growth,
@@ -12,6 +12,8 @@ ALL: dict[str, Check] = {
     "E": eviction.thrashing_at_own_limit,
     "F": eviction.one_read_back,
     "ignores-sigterm": eviction.ignores_sigterm,
+    "crowded": crowded.important_leak,
+    "restart": restart.first_decision,
     "observe-B": observe.leak,
     "observe-D": observe.thrashing,
     "swap-opt-out": swap_limits.opt_out,

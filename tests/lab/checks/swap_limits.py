@@ -25,6 +25,7 @@ def opt_out(trial: Trial) -> None:
     agent = trial.start_agent()
     _wait_for_limit(node, first, 0)
 
+    trial.excuse("opted-out")
     node.machine.run(f"echo 1 > {first}/cgroup.kill")
     second = wait_for("a new container", lambda: {node.cgroup("opted-out")} - {first}, 90).pop()
     _wait_for_limit(node, second, 0)

@@ -10,6 +10,9 @@ from .paths import BINARY, REPOSITORY
 from .processes import LabError, wait_for
 
 PORT = 9735
+INSPECT_PORT = 9736
+# What a policy needs to have seen of a node, to know what is steady on it.
+WATCHING_SECONDS = 15
 TAINT = "swapwarden.io/memory-pressure"
 POLICY_FILE = "/etc/swapwarden/policy.wasm"
 OBSERVE: Json = {"apiVersion": "swapwarden.io/v1"}
@@ -33,21 +36,18 @@ class Agent:
         machine.write("/usr/local/bin/swapwarden", BINARY.read_bytes(), mode=0o755)
         self.configure(config)
         machine.run("sync && systemctl start swapwarden")
-        wait_for("the agent to be ready (see agent.jsonl)", lambda: self.get("/readyz") is not None, 90)
+        wait_for("the agent to be ready (see agent.jsonl)", lambda: self.get("/readyz") is not None, 180)
 
     def configure(self, config: Json) -> None:
         self._node.machine.write("/etc/swapwarden/config.yaml", json.dumps(config))
 
     def get(self, path: str) -> str:
-        connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=20)
-        try:
-            connection.request("GET", path)
-            response = connection.getresponse()
-            if response.status != 200:
-                raise LabError(f"the agent answers {path} with {response.status}")
-            return response.read().decode()
-        finally:
-            connection.close()
+        return _fetch(self._port, path).decode()
+
+    def save_recording(self) -> None:
+        """The agent's own last minutes, for `swapwarden replay`."""
+        recording = _fetch(self._node.machine.forward(INSPECT_PORT), "/v1/recordings/current")
+        (self._node.logs / "recording.jsonl.gz").write_bytes(recording)
 
     def records(self, message: str, **fields: str) -> list[Json]:
         """The log records with this message and these fields, each with its Unix time as `time`."""
@@ -75,13 +75,39 @@ class Agent:
     def signal(self, name: str) -> None:
         self._node.machine.run(f"systemctl kill --signal {name} swapwarden")
 
+    def restart(self) -> float:
+        """The Unix time at which the new process started."""
+        self._node.machine.run("systemctl restart swapwarden")
+        started = self._property("ExecMainStartTimestamp")
+        return datetime.strptime(started.replace("UTC", "Z"), "%a %Y-%m-%d %H:%M:%S.%f %z").timestamp()
+
+    def is_running(self) -> bool:
+        return self._property("MainPID") != "0"
+
     def resident_mib(self) -> float:
-        pid = self._node.machine.run("systemctl show --value --property MainPID swapwarden")
-        if pid == "0":
+        if not self.is_running():
             raise LabError("the agent has died (see agent.jsonl)")
-        return int(self._node.machine.run(f"grep VmRSS /proc/{pid}/status").split()[1]) / 1024
+        status = self._node.machine.run(f"grep VmRSS /proc/{self._property('MainPID')}/status")
+        return int(status.split()[1]) / 1024
 
     def stop(self) -> None:
-        stop = "systemctl stop swapwarden; systemctl show --value --property Result swapwarden"
-        if (result := self._node.machine.run(stop)) != "success":
+        self._node.machine.run("systemctl stop swapwarden")
+        if (result := self._property("Result")) != "success":
             raise LabError(f"the agent did not stop cleanly: {result}")
+
+    def _property(self, name: str) -> str:
+        return self._node.machine.run(
+            f"systemctl show --timestamp us+utc --value --property {name} swapwarden"
+        )
+
+
+def _fetch(port: int, path: str) -> bytes:
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+    try:
+        connection.request("GET", path)
+        response = connection.getresponse()
+        if response.status != 200:
+            raise LabError(f"the agent answers {path} with {response.status}")
+        return response.read()
+    finally:
+        connection.close()

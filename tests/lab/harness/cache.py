@@ -11,6 +11,7 @@ from .processes import say
 
 # More than one, so that going back and forth between branches rebuilds nothing.
 VERSIONS_KEPT = 3
+DIGITS = 12
 
 
 def cached(
@@ -20,7 +21,7 @@ def cached(
     digest = hashlib.sha256()
     for item in inputs:
         digest.update(hashlib.sha256(item.read_bytes() if isinstance(item, Path) else item.encode()).digest())
-    folder = CACHE / f"{name}-{digest.hexdigest()[:12]}"
+    folder = CACHE / f"{name}-{digest.hexdigest()[:DIGITS]}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -30,7 +31,8 @@ def cached(
             folder.mkdir()
             build(folder)
         (folder / "complete").touch()
-        by_last_use = sorted(CACHE.glob(f"{name}-*/complete"), key=lambda stamp: stamp.stat().st_mtime)
+        versions = CACHE.glob(f"{name}-{'?' * DIGITS}/complete")
+        by_last_use = sorted(versions, key=lambda stamp: stamp.stat().st_mtime)
         for stamp in by_last_use[:-kept]:
             stamp.unlink()
             shutil.rmtree(stamp.parent)

@@ -75,8 +75,16 @@ class ControlPlane:
         log = self._logs / f"{program}.log"
         self._stack.enter_context(background(log, host.tools() / program, *arguments))
 
+    def start_controllers(self, controllers: str, *options: str) -> None:
+        """Runs these controllers of kube-controller-manager, and the scheduler."""
+        common = (f"--kubeconfig={self.kubeconfig}", "--secure-port=0", "--leader-elect=false")
+        self.start("kube-controller-manager", *common, f"--controllers={controllers}", *options)
+        self.start("kube-scheduler", *common)
+
     def save(self, folder: Path) -> None:
         """Copies the keys and the data. Nothing may be writing to the cluster."""
+        # It can be a link to the cluster that this one came from.
+        folder.unlink(missing_ok=True)
         run("cp", "--archive", "--sparse=always", self._folder, folder)
 
     def wait_until_ready(self) -> None:
@@ -136,7 +144,7 @@ class ControlPlane:
         if certificate.exists():
             return certificate, key
         run(
-            *("openssl", "req", "-x509", "-nodes", "-days", "2", "-subj", subject),
+            *("openssl", "req", "-x509", "-nodes", "-days", "3650", "-subj", subject),
             *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
             *("-keyout", key, "-out", certificate, *options),
         )

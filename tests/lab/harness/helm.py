@@ -54,11 +54,7 @@ def build_image() -> bytes:
 def prepare_cluster(node: Node, image: bytes) -> None:
     """Adds the controllers, the scheduler, a pod network, the API server's service address and the image."""
     api, machine = node.api, node.machine
-    common = (f"--kubeconfig={api.kubeconfig}", "--secure-port=0", "--leader-elect=false")
-    api.start(
-        "kube-controller-manager", *common, f"--controllers={CONTROLLERS}", f"--root-ca-file={api.authority}"
-    )
-    api.start("kube-scheduler", *common)
+    api.start_controllers(CONTROLLERS, f"--root-ca-file={api.authority}")
     api.kubectl("taint", "nodes", "--all", "node.kubernetes.io/not-ready-")
     api.kubectl("create", "namespace", NAMESPACE)
     api.kubectl("label", "namespace", NAMESPACE, "pod-security.kubernetes.io/enforce=privileged")

@@ -1,4 +1,4 @@
-"""Builds the guest: a Debian tree, then a disk and the saved RAM of a machine that has booted from it."""
+"""Builds the guest: a Debian tree, a disk, then the saved RAM of a machine that has booted from it."""
 
 import hashlib
 import json
@@ -15,9 +15,12 @@ from .processes import run
 SUITE = "trixie"
 PACKAGES = (
     "systemd,systemd-sysv,udev,dbus,kmod,procps,iproute2,openssh-server,initramfs-tools,zstd,"
-    "linux-image-cloud-amd64,containerd,runc,earlyoom,systemd-oomd"
+    "linux-image-cloud-amd64,containerd,runc,earlyoom,systemd-oomd,"
+    "valkey-server,postgresql-17,openjdk-21-jre-headless,python3"
 )
 RIVALS = ["earlyoom.service", "systemd-oomd.service", "systemd-oomd.socket"]
+# Pods run these.
+SERVERS = ["postgresql.service", "valkey-server.service"]
 NOISE = [
     "apt-daily.timer",
     "apt-daily-upgrade.timer",
@@ -28,31 +31,43 @@ NOISE = [
 GUEST = LAB / "guest"
 
 
-def build() -> Path:
+def build(ram_mib: int = 2048) -> Path:
+    base = disk()
+    # Saved RAM fits only the QEMU and the devices that it came from.
+    inputs: list[str | Path] = [identity(base), run(machine.QEMU, "--version"), Path(machine.__file__)]
+    return cached(f"booted-{ram_mib}", inputs, lambda image: _boot(base, ram_mib, image))
+
+
+def identity(folder: Path) -> str:
+    """Tells two builds from the same inputs apart: what is derived from one does not fit the other."""
+    return f"{folder} {max(path.lstat().st_mtime for path in folder.glob('*.img'))}"
+
+
+def disk() -> Path:
     tree = cached("debian", [SUITE, PACKAGES], _bootstrap) / "tree"
-    files = sorted(path for path in GUEST.rglob("*") if path.is_file())
+    files = sorted(path for path in GUEST.rglob("*") if path.is_file() and path.suffix != ".pyc")
     inputs: list[str | Path] = [
         str(tree),
         *(str(path.relative_to(GUEST)) for path in files),
         *files,
         host.tools() / "kubelet",
-        # Saved RAM fits only the QEMU and the devices that it came from.
-        run(machine.QEMU, "--version"),
-        Path(machine.__file__),
         Path(__file__),
     ]
-    return cached("image", inputs, lambda image: _assemble(tree, image))
+    return cached("disk", inputs, lambda folder: _assemble(tree, folder))
 
 
 def derive(image: Path, folder: Path) -> None:
     """Makes `folder` an image like this one, which a guest can change and be saved to."""
-    for name in ("vmlinuz", "initrd.img", "ssh-key", "ram.img"):
-        (folder / name).symlink_to(image / name)
+    for name in (machine.RAM_FILE, "ram.img", "cluster"):
+        if (image / name).exists():
+            (folder / name).symlink_to(image / name)
     _overlay(image / "root.qcow2", "qcow2", folder)
 
 
-def _overlay(disk: Path, disk_format: str, folder: Path) -> None:
-    run("qemu-img", "create", "-f", "qcow2", "-b", disk, "-F", disk_format, folder / "root.qcow2")
+def _overlay(backing: Path, disk_format: str, folder: Path) -> None:
+    for name in ("vmlinuz", "initrd.img", "ssh-key"):
+        (folder / name).symlink_to(backing.parent / name)
+    run("qemu-img", "create", "-f", "qcow2", "-b", backing, "-F", disk_format, folder / "root.qcow2")
 
 
 def _bootstrap(folder: Path) -> None:
@@ -71,16 +86,22 @@ def _assemble(tree: Path, image: Path) -> None:
         (root / "root/.ssh").mkdir(exist_ok=True)
         shutil.copy(image / "ssh-key.pub", root / "root/.ssh/authorized_keys")
         shutil.copy(host.tools() / "kubelet", root / "usr/local/bin")
-        _compile("sampler", root / "usr/local/bin")
-        _compile("hog", root / "usr/local/bin")
+        for program in ("sampler", "hog", "valkey-load"):
+            _compile(program, root / "usr/local/bin")
+        prepare = 'mount -t proc proc "$0/proc" && chroot "$0" /usr/local/lib/lab/prepare'
+        run("unshare", "--mount", "--ipc", "env", "LC_ALL=C", "sh", "-c", prepare, root, timeout=600)
         _pack_hog(Path(scratch), root / "root/images.tar")
         run("systemctl", "--root", root, "enable", "systemd-networkd")
-        run("systemctl", "--root", root, "disable", *RIVALS)
+        run("systemctl", "--root", root, "disable", *RIVALS, *SERVERS)
         run("systemctl", "--root", root, "mask", *NOISE)
         for name in ("vmlinuz", "initrd.img"):
             shutil.copy(root / name, image)
         run("mkfs.ext4", "-q", "-E", "lazy_itable_init=0", "-d", root, image / "root.img", "6G", timeout=600)
-    _overlay(image / "root.img", "raw", image)
+
+
+def _boot(base: Path, ram_mib: int, image: Path) -> None:
+    _overlay(base / "root.img", "raw", image)
+    (image / machine.RAM_FILE).write_text(str(ram_mib))
     with ExitStack() as stack:
         guest = machine.Machine(stack, image, logs=image, to_be_saved=True)
         guest.run("systemctl is-system-running --wait; ctr -n k8s.io images import /root/images.tar")

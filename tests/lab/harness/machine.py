@@ -15,7 +15,12 @@ QEMU = "qemu-system-x86_64"
 # Where the guest finds the API server, which is all that it can reach.
 API_ADDRESS = "10.0.2.100"
 # What the guest writes to /dev/virtio-ports/NAME lands in the log NAME.jsonl, with no daemon between.
-STREAMS = ("trace", "agent")
+STREAMS = ("trace", "agent", "valkey")
+# The image's file that says how much RAM its guest has.
+RAM_FILE = "ram-mib"
+# A cloud volume's baseline.
+CLOUD_BYTES_PER_SECOND, CLOUD_IOPS = 125_000_000, 3000
+SWAP_DRIVES = ("virtio1", "virtio2")
 
 
 class Machine:
@@ -50,7 +55,7 @@ class Machine:
             ("-accel", "tcg,thread=multi"),
             ("-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"),
             ("-smp", "2"),
-            ("-m", "2048"),
+            ("-m", (image / RAM_FILE).read_text()),
             ("-display", "none"),
             ("-kernel", f"{image}/vmlinuz"),
             ("-initrd", f"{image}/initrd.img"),
@@ -121,6 +126,12 @@ class Machine:
                     if "error" in reply:
                         raise LabError(f"{command}: {reply['error']}")
         return str(reply["return"])
+
+    def throttle_swap(self, is_slow: bool) -> None:
+        rate, iops = (CLOUD_BYTES_PER_SECOND, CLOUD_IOPS) if is_slow else (0, 0)
+        for drive in SWAP_DRIVES:
+            if refusal := self.monitor(f"block_set_io_throttle {drive} {rate} 0 0 {iops} 0 0"):
+                raise LabError(f"QEMU cannot throttle {drive}: {refusal}")
 
     def save(self) -> None:
         """Stops the guest and saves its RAM in the image."""

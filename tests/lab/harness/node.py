@@ -4,6 +4,7 @@ import json
 import time
 from contextlib import ExitStack
 from datetime import datetime
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,11 +12,13 @@ from .control_plane import ControlPlane
 from .json_lines import Json
 from .machine import API_ADDRESS, Machine
 from .processes import LabError, free_port, wait_for
-from .trace import RESIDUE_MIB, Trace, Usage
-from .workloads import NODE_NAME, Pod
+from .trace import Life, Trace, Usage
+from .workloads import NODE_NAME, WORKLOAD_LABEL, Pod
 
 PODS = "/api/v1/namespaces/default/pods"
-# After this long with no heartbeat a controller manager would mark the node NotReady. The lab has none.
+DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments"
+PRIORITY_CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
+# After this long with no heartbeat, a cluster with the usual controllers marks the node NotReady.
 LEASE_GRACE_SECONDS = 50
 
 KUBELET_CONFIG: Json = {
@@ -45,8 +48,8 @@ class Node:
 
     def __init__(self, stack: ExitStack, image: Path, logs: Path, *, to_be_saved: bool = False) -> None:
         self.logs = logs
+        # By Pod.name. For a Deployment, it is that of the first pod.
         self.uids: dict[str, str] = {}
-        self._priorities = {0}
         self._cluster = image / "cluster"
         self.api = ControlPlane(stack, logs, self._cluster if self._cluster.exists() else None)
         self._kubelet_port = free_port()
@@ -57,17 +60,26 @@ class Node:
         self.trace = Trace(logs / "trace.jsonl")
 
     def join(self, kubelet: Json) -> None:
-        """Starts the kubelet of a fresh guest. `kubelet` replaces keys of its config."""
-        config = KUBELET_CONFIG | {"port": self._kubelet_port} | kubelet
-        self.machine.write("/etc/kubernetes/kubelet.yaml", json.dumps(config, indent=2))
+        """Starts the kubelet of a fresh guest."""
+        self.configure_kubelet(kubelet)
         self.machine.write("/etc/kubernetes/kubelet.conf", self.api.guest_kubeconfig(self.api.admin))
         self.machine.write("/etc/kubernetes/ca.crt", self.api.authority.read_bytes())
         self.api.wait_until_ready()
         self.machine.run("systemctl start sampler kubelet")
         self._watch()
 
+    def configure_kubelet(self, changes: Json) -> None:
+        """Replaces keys of its config, from its next start."""
+        config = KUBELET_CONFIG | {"port": self._kubelet_port} | changes
+        self.machine.write("/etc/kubernetes/kubelet.yaml", json.dumps(config, indent=2))
+
     def save(self) -> None:
         """Stops the node, and saves it and its cluster in the image, running pods and all."""
+        memory = self.trace.samples()[-1]["node"]
+        if memory["SwapFree"] < memory["SwapTotal"]:
+            raise LabError("the node has used its swap disk, which is not saved")
+        if lost := [name for name in self.uids if any(life.ended for life in self.lives(name))]:
+            raise LabError(f"the node has lost {', '.join(lost)} before it was saved")
         self.machine.run("systemctl stop sampler && sync")
         self.machine.save()
         self.api.save(self._cluster)
@@ -77,7 +89,8 @@ class Node:
         self.api.wait_until_ready()
         # The other ends of these connections have gone, which a watch would take a minute to notice.
         self.machine.run(f"ss --kill dst {API_ADDRESS}; systemctl start sampler")
-        self.uids = {pod["metadata"]["name"]: pod["metadata"]["uid"] for pod in self.api.get(PODS)["items"]}
+        listed = (pod["metadata"] for pod in self.api.get(PODS)["items"])
+        self.uids = {pod["labels"][WORKLOAD_LABEL]: pod["uid"] for pod in listed}
         self._watch()
 
     def _watch(self) -> None:
@@ -89,14 +102,41 @@ class Node:
             "leases", "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
         )
         self._events = self.api.watch("events", "/api/v1/events")
+        self._pods = self.api.watch("pods", PODS)
 
     def create(self, *pods: Pod) -> None:
         for pod in pods:
-            if pod.priority not in self._priorities:
-                self._priorities.add(pod.priority)
-                priority_class = {"metadata": {"name": f"priority-{pod.priority}"}, "value": pod.priority}
-                self.api.create("/apis/scheduling.k8s.io/v1/priorityclasses", priority_class)
+            self._add_priority_class(pod.priority)
             self.uids[pod.name] = self.api.create(PODS, pod.manifest())["metadata"]["uid"]
+
+    def deploy(self, *pods: Pod) -> None:
+        """Makes a Deployment of each. The cluster must have its controllers."""
+        for pod in pods:
+            self._add_priority_class(pod.priority)
+            self.api.create(DEPLOYMENTS, pod.deployment())
+        for pod in pods:
+            self.uids[pod.name] = wait_for(f"a pod of {pod.name}", partial(self.every_uid, pod.name), 90)[0]
+
+    def _add_priority_class(self, priority: int) -> None:
+        if priority and all(known["value"] != priority for known in self.api.get(PRIORITY_CLASSES)["items"]):
+            self.api.create(
+                PRIORITY_CLASSES, {"metadata": {"name": f"priority-{priority}"}, "value": priority}
+            )
+
+    def every_pod(self) -> list[Json]:
+        """The metadata of each pod that there has been, oldest first."""
+        seen = (change["object"]["metadata"] for change in self._pods.read())
+        pods = {pod["uid"]: pod for pod in seen}
+        if self.uids and not pods:
+            raise LabError("the watch of the pods recorded nothing")
+        return list(pods.values())
+
+    def every_uid(self, name: str) -> list[str]:
+        return [pod["uid"] for pod in self.every_pod() if pod["labels"][WORKLOAD_LABEL] == name]
+
+    def lives(self, name: str) -> list[Life]:
+        """Those of the pod's replacements too."""
+        return [life for uid in self.every_uid(name) for life in self.trace.lives(uid)]
 
     def start(self, *pods: Pod) -> None:
         """Creates pods once the earlier ones have started, and waits until each holds some memory."""
@@ -104,9 +144,9 @@ class Node:
         self.create(*pods)
         self.wait_until_all_started()
 
-    def wait_until_all_started(self) -> None:
-        for name in self.uids:
-            self.wait_until_holds(name, RESIDUE_MIB, 90)
+    def wait_until_all_started(self, seconds: float = 90) -> None:
+        for name, uid in self.uids.items():
+            wait_for(f"{name} to start", partial(self.trace.lives, uid), seconds)
 
     def wait_until_holds(self, name: str, mib: float, seconds: float) -> Usage:
         """Waits until a pod has had this much in RAM and swap together."""
@@ -123,7 +163,10 @@ class Node:
         return self.trace.usage(self.uids[name])
 
     def pod(self, name: str) -> Json:
-        return self.api.get(f"{PODS}/{name}")
+        listed: list[Json] = self.api.get(f"{PODS}?labelSelector={WORKLOAD_LABEL}={name}")["items"]
+        if not listed:
+            raise LabError(f"there is no pod of {name}")
+        return listed[0]
 
     def annotate(self, name: str, annotations: dict[str, str]) -> None:
         self.api.patch(f"{PODS}/{name}", {"metadata": {"annotations": annotations}})
@@ -141,9 +184,12 @@ class Node:
 
         return "/sys/fs/cgroup/kubepods.slice" + wait_for(f"a running container of {name}", find, 60)
 
-    def event_reasons(self, name: str) -> set[str]:
+    def events(self, uid: str) -> list[Json]:
         events = (change["object"] for change in self._events.read())
-        return {event["reason"] for event in events if event["involvedObject"].get("uid") == self.uids[name]}
+        return [event for event in events if event["involvedObject"].get("uid") == uid]
+
+    def event_reasons(self, name: str) -> set[str]:
+        return {event["reason"] for event in self.events(self.uids[name])}
 
     def save_journal(self) -> str:
         journal = self.machine.run("journalctl --sync; journalctl --output short-unix")

@@ -6,7 +6,6 @@ import signal
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from . import host, image, markdown
 from .paths import BINARY, LOGS
@@ -27,14 +26,14 @@ def main(checks: Mapping[str, Check]) -> int:
         parser.error(f"no such check: {', '.join(unknown)}; choose from {', '.join(checks)}")
     if not arguments.no_agent and not BINARY.is_file():
         parser.error(f"{BINARY} is missing: run make build, or set SWAPWARDEN_BINARY")
-    guest = prepare()
+    prepare()
     began, results = time.monotonic(), []
     for name in arguments.names or checks:
         logs = LOGS / name
         shutil.rmtree(logs, ignore_errors=True)
         logs.mkdir(parents=True)
         say(f"{name}: {checks[name].__doc__}")
-        results.append(Trial(name, guest, logs, with_agent=not arguments.no_agent).run(checks[name]))
+        results.append(Trial(name, logs, with_agent=not arguments.no_agent).run(checks[name]))
         say(f"{name}: {'; '.join(results[-1].wrong) or 'ok'}")
 
     report = table(results)
@@ -46,13 +45,13 @@ def main(checks: Mapping[str, Check]) -> int:
     return 1 if wrong else 0
 
 
-def prepare() -> Path:
-    """The guest's image. From here on, a signal ends what the lab has started."""
+def prepare() -> None:
+    """Builds the guest's disk. From here on, a signal ends what the lab has started."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         host.prepare()
-        return image.build()
+        image.disk()
     except LabError as error:
         say(f"the lab cannot be built: {error}")
         sys.exit(2)

@@ -1,11 +1,15 @@
 """What guest/sampler.c saw. It is the lab's own witness: pod status can lag a kill by 20 s."""
 
-from dataclasses import dataclass
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .json_lines import Json, JsonLines
 
 MIB = 1 << 20
+KIB_PER_MIB = 1024
 PAGES_PER_MIB = 256
 # A sandbox holds less than this, even while runc starts it. Every workload must hold more.
 RESIDUE_MIB = 16
@@ -13,23 +17,51 @@ RESIDUE_MIB = 16
 
 @dataclass(frozen=True)
 class Usage:
-    """A pod's anonymous memory at one time, in MiB."""
+    """A pod's memory at one time, in MiB. `ram` is the anonymous part."""
 
     time: float
     ram: float
     swap: float
+    shmem: float
+    slab: float
+    # From swap, since its containers started.
+    read_back: float
 
     @property
     def total(self) -> float:
         return self.ram + self.swap
 
+    @property
+    def held(self) -> float:
+        """All that it has made the node keep, but for page cache."""
+        return self.total + self.shmem + self.slab
+
+
+@dataclass
+class Life:
+    """One run of a pod's workload container. A restart begins another."""
+
+    cgroup: str
+    began: float
+    # When its processes had gone and its memory was free.
+    ended: float | None = None
+    pids: set[int] = field(default_factory=set)
+
 
 class Trace:
     def __init__(self, path: Path) -> None:
         self._lines = JsonLines(path)
+        self._indexed = 0
+        self._usage: dict[str, list[Usage]] = {}
+        self._lives: dict[str, Life] = {}
 
     def samples(self) -> list[Json]:
-        return self._lines.read()
+        samples = self._lines.read()
+        for sample in samples[self._indexed :]:
+            self._index_usage(sample)
+            self._index_lives(sample)
+        self._indexed = len(samples)
+        return samples
 
     def oom_kills(self) -> int:
         samples = self.samples()
@@ -42,21 +74,54 @@ class Trace:
 
     def usage(self, uid: str) -> list[Usage]:
         """From the first sample in which the pod has a container."""
-        history: list[Usage] = []
-        for sample in self.samples():
-            cgroups = [cgroup for cgroup in sample["containers"] if is_of_pod(cgroup["cgroup"], uid)]
-            if cgroups or history:
-                ram = sum(cgroup.get("anon", 0) for cgroup in cgroups)
-                swap = sum(cgroup.get("memory.swap.current", 0) for cgroup in cgroups)
-                history.append(Usage(sample["time"], ram / MIB, swap / MIB))
-        return history
+        self.samples()
+        return list(self._usage.get(uid, []))
+
+    def lives(self, uid: str) -> list[Life]:
+        self.samples()
+        return [life for life in self._lives.values() if uid_of(life.cgroup) == uid]
 
     def gone_at(self, uid: str) -> float | None:
         """When the pod had released its memory for good."""
-        history = self.usage(uid)
-        alive = [index for index, usage in enumerate(history) if usage.total >= RESIDUE_MIB]
-        return history[alive[-1] + 1].time if alive and alive[-1] + 1 < len(history) else None
+        lives = self.lives(uid)
+        return lives[-1].ended if lives else None
+
+    def _index_usage(self, sample: Json) -> None:
+        by_pod = defaultdict(list)
+        for container in sample["containers"]:
+            by_pod[uid_of(container["cgroup"])].append(container)
+        for uid in {*by_pod, *self._usage}:
+            self._usage.setdefault(uid, []).append(_usage(sample["time"], by_pod[uid]))
+
+    def _index_lives(self, sample: Json) -> None:
+        running = set()
+        for container in sample["containers"]:
+            cgroup, usage = container["cgroup"], _usage(sample["time"], [container])
+            if cgroup not in self._lives and max(usage.total, usage.shmem) >= RESIDUE_MIB:
+                self._lives[cgroup] = Life(cgroup, usage.time)
+            # A process leaves the list before its memory is free.
+            if cgroup in self._lives and (container.get("pids") or usage.total >= RESIDUE_MIB):
+                running.add(cgroup)
+                self._lives[cgroup].pids.update(container.get("pids", []))
+        for cgroup, life in self._lives.items():
+            life.ended = None if cgroup in running else life.ended or sample["time"]
 
 
-def is_of_pod(cgroup: str, uid: str) -> bool:
-    return f"pod{uid.replace('-', '_')}.slice" in cgroup
+def uid_of(cgroup: str) -> str:
+    """Of the pod that a cgroup is or lies in. It is empty for any other."""
+    found = re.search(r"pod([0-9a-f_]{36})\.slice", cgroup)
+    return found[1].replace("_", "-") if found else ""
+
+
+def _usage(time: float, containers: Sequence[Json]) -> Usage:
+    def total(key: str) -> int:
+        return sum(container.get(key, 0) for container in containers)
+
+    return Usage(
+        time,
+        ram=total("anon") / MIB,
+        swap=total("memory.swap.current") / MIB,
+        shmem=total("shmem") / MIB,
+        slab=total("slab_reclaimable") / MIB,
+        read_back=total("workingset_refault_anon") / PAGES_PER_MIB,
+    )

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import removals
+from . import image, removals, saved_node
 from .agent import ENFORCE, TAINT, Agent
 from .json_lines import Json
 from .node import Node
@@ -34,19 +34,26 @@ class Result:
 class Trial:
     """Whatever else a check expects, only the pods that it names may go, and only by the agent's hand."""
 
-    def __init__(self, name: str, image: Path, logs: Path, *, with_agent: bool = True) -> None:
+    def __init__(self, name: str, logs: Path, *, with_agent: bool = True) -> None:
         self.result = Result(name)
         self.stack = ExitStack()
-        self._image, self._logs, self._with_agent = image, logs, with_agent
+        self._logs, self._with_agent = logs, with_agent
         self._node: Node | None = None
         self._agent: Agent | None = None
         self._victims: set[str] = set()
+        self._excused: set[str] = set()
 
     def boot(self, kubelet: Json | None = None, bystanders: Sequence[Pod] = BYSTANDERS) -> Node:
         """A fresh node on which the bystanders are starting. The agent can start meanwhile."""
-        self._node = Node(self.stack, self._image, self._logs)
+        self._node = Node(self.stack, image.build(), self._logs)
         self._node.join(kubelet or {})
         self._node.create(*bystanders)
+        return self._node
+
+    def boot_crowded(self) -> Node:
+        """The crowded node, with its residents running."""
+        kind = saved_node.Kind.CROWDED
+        self._node = saved_node.restore(self.stack, saved_node.build(kind), kind, self._logs)
         return self._node
 
     def start_agent(self, config: Json = ENFORCE) -> Agent:
@@ -82,6 +89,10 @@ class Trial:
         wait_for(f"an Evicted Event on {name}", lambda: "Evicted" in node.event_reasons(name), 15)
         return agent.evictions()[name]
 
+    def excuse(self, name: str) -> None:
+        """The check itself kills this pod's container."""
+        self._excused.add(name)
+
     def stay_quiet(self, seconds: float = QUIET_SECONDS) -> None:
         """Gives a wrong eviction the time to happen."""
         time.sleep(seconds)
@@ -101,7 +112,8 @@ class Trial:
         node, result = self._node, self.result
         if not node:
             return
-        result.removed = removals.find(node, self._agent)
+        lost = removals.find(node, self._agent)
+        result.removed = [one for one in lost if one.pod not in self._excused or one.by != removals.UNKNOWN]
         result.oom_kills = node.trace.oom_kills()
         result.stayed_ready = node.seconds_not_ready() == 0
         for removal in result.removed:

@@ -10,7 +10,7 @@ from . import mechanisms, scenarios
 from .measures import Outcome
 from .report import select
 
-RIGHT, WRONG = 0x0072B2, 0xD55E00
+RIGHT, KERNEL, WRONG = 0x0072B2, 0x8A6D00, 0xD55E00
 LEFT_MARGIN = 0.1
 
 
@@ -20,7 +20,7 @@ def draw(outcomes: Sequence[Outcome], file: Path) -> None:
     longest = max(1, *(one.full_stall_seconds for one in outcomes))
     height = 110 + 24 * len(names)
     script = [
-        f"set terminal svg size 1000,{height} font 'sans-serif,12' background 'white' noenhanced",
+        f"set terminal svg size 1200,{height} font 'sans-serif,12' background 'white' noenhanced",
         "set multiplot title 'Seconds of full memory stall on the node, and the outcome'",
         "unset key; set border 1; set xtics nomirror; set style fill solid noborder",
         f"set xrange [0:{longest * 1.7}]; set yrange [{len(names) - 0.4}:-0.6]",
@@ -46,6 +46,7 @@ def draw(outcomes: Sequence[Outcome], file: Path) -> None:
 def _bar(row: int, runs: Sequence[Outcome]) -> str:
     if not runs or any(one.void for one in runs):
         return f'{row} 0 {0x777777} "no result"'
-    is_wrong = any(one.faults for one in runs)
-    stall = median(one.full_stall_seconds for one in runs)
-    return f"{row} {stall} {WRONG if is_wrong else RIGHT} {'wrong' if is_wrong else 'right'}"
+    bar = f"{row} {median(one.full_stall_seconds for one in runs)}"
+    if all(one.is_right for one in runs):
+        return f"{bar} {RIGHT} right"
+    return f"{bar} {KERNEL} kernel" if all(one.is_harmless for one in runs) else f"{bar} {WRONG} wrong"

@@ -1,33 +1,35 @@
 """Judges a saved run, by the same rules for every mechanism."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness import removals
-from harness.json_lines import Json, JsonLines
-from harness.removals import KERNEL, Removal
-from harness.trace import MIB, Trace
+from harness import removals, valkey
+from harness.json_lines import Json
+from harness.removals import KERNEL, UNKNOWN, Removal
+from harness.saved_node import Kind
+from harness.trace import Trace
 
-from . import witness
+from . import latency, witness
+from .proofs import SHORT, Evidence, Thrashed
 from .run import Run
-
-# Below this share of RAM in headroom, a shortage is real. It is also swapwarden's default threshold.
-SHORT = 0.1
-# swapwarden's other hard threshold: headroom for this many seconds of growth.
-EXHAUSTION_SECONDS = 5
+from .steps import DAEMON
 
 
 @dataclass(frozen=True)
 class Outcome:
     run: Run
     removed: list[Removal]
+    # What became of the causes. A kernel kill of exactly the cause is no success, and no harm either.
     causes_removed: int
-    bystanders_harmed: int
-    kernel_kills: int
-    needless_evictions: int
-    full_stall_seconds: float
+    causes_killed_by_kernel: int
+    causes_left: int
+    # Every other loss of a pod, by any hand.
+    harm: list[Removal]
+    # Valkey's worst second, as a share of its calm rate. Only the crowded node has it.
+    valkey_share: float | None
     not_ready_seconds: float
+    full_stall_seconds: float
     # From a real shortage until the first cause's memory was free. Negative if it went before one.
     relief_seconds: float | None
     # Of RAM and swap, when the mechanism first acted.
@@ -39,107 +41,95 @@ class Outcome:
     # The fastest growth of the first cause, in MiB/s.
     growth: float | None
     agent_mib: float | None
+    seconds: float
     faults: list[str]
+    # What the sampler saw of the scenario.
+    evidence: list[str]
     # Why the run shows nothing.
     void: str | None
 
     @property
+    def is_right(self) -> bool:
+        return not self.faults and not self.void
+
+    @property
+    def is_harmless(self) -> bool:
+        """Right, or wrong only in that the kernel had to kill the cause."""
+        return not self.void and len(self.faults) == self.causes_killed_by_kernel
+
+    @property
     def counts_as_wrong(self) -> bool:
-        return bool(self.faults) and not self.run.scenario.report_only
+        return bool(self.faults) and not self.void and not self.run.scenario.report_only
 
 
 def measure(run: Run) -> Outcome:
     record, scenario = run.saved(), run.scenario
     assert record, "only a saved run can be measured"
     trace = Trace(run.folder / "trace.jsonl")
-    samples = [sample for sample in trace.samples() if sample["time"] <= record["ended_at"]]
-    start, end = samples[0]["time"], samples[-1]["time"]
+    start, end = record["began_at"], record["ended_at"]
+    samples = [sample for sample in trace.samples() if sample["time"] <= end]
+    evidence = Evidence(trace, samples, record["uids"])
     removed = [Removal(**fields) for fields in record["removals"]]
-    causes = [pod.name for pod in scenario.causes]
+    of_causes = [one for one in removed if one.pod in scenario.causes]
+    harm = [one for one in removed if one.pod not in scenario.causes]
+    left = Counter(scenario.causes) - Counter(one.pod for one in of_causes)
+
     # swapwarden answers for the kubelet that it keeps as a backstop.
-    evicted = [removal for removal in removed if removal.by != KERNEL]
-    own = [removal for removal in removed if removal.by == run.mechanism.hand]
-    journal = (run.folder / "journal.log").read_text()
-    kernel_kills = sum(killer == KERNEL for killer, _, _ in removals.kills(journal))
+    faults = [f"{one.by} took {one.pod}" for one in removed if one in harm or one.by != run.mechanism.hand]
+    faults += [f"{name} was left" for name in left]
+    faults += _node_faults(run, record)
+    findings = [proof.examine(evidence) for proof in scenario.proofs]
+    unproven = "; ".join(finding.text for finding in findings if not finding.holds)
+    # Harm can cut a scenario short, and must not make its run void.
+    is_cut_short = any(one.by != UNKNOWN for one in harm)
 
-    # Where no pod is the cause, only the kernel can end the shortage.
-    answerable = evicted if scenario.has_outside_cause else removed
-    faults = [f"{one.by} took {one.pod}" for one in answerable if one.pod not in causes or one not in own]
-    faults += [f"{name} was left" for name in causes if not any(one.pod == name for one in removed)]
-    if kernel_kills and not faults and not scenario.has_outside_cause:
-        faults.append("the kernel killed outside the pods")
-    if record["not_ready_seconds"]:
-        faults.append("the node was NotReady")
-
-    onset = witness.thrashing_onset(samples) if scenario.thrashes else None
-    short_at = witness.first_below_zero(
-        samples,
-        lambda one: witness.headroom(one, scenario.swap_cost) - SHORT * witness.meminfo(one, "MemTotal"),
+    thrashes = any(isinstance(proof, Thrashed) for proof in scenario.proofs)
+    onset = witness.thrashing_onset(samples) if thrashes else None
+    shortage = min(
+        filter(None, [witness.first_short(samples, SHORT, scenario.swap_cost), onset]), default=None
     )
-    shortage = min(filter(None, [short_at, onset]), default=None)
-    freed = min((one.gone_at for one in removed if one.pod in causes and one.gone_at), default=None)
-    acted = min((one.decided_at for one in own if one.decided_at), default=None)
-    growth = _fastest_growth(trace, record["uids"][causes[0]]) if causes else None
-    read_back = witness.rise(samples, witness.read_back, start, end)
-    happened = bool(removed) or (
-        read_back >= scenario.read_back and (short_at is not None or not scenario.has_outside_cause)
-    )
+    freed = min((one.gone_at for one in of_causes if one.gone_at), default=None)
+    acted = _first_decision(removed, run.mechanism.hand)
+    # A replacement that goes in the aftermath is neither asked for nor harm.
+    asked_for = of_causes[: len(scenario.causes)]
     return Outcome(
         run=run,
         removed=removed,
-        causes_removed=sum(one.pod in causes for one in own),
-        bystanders_harmed=sum(one.pod not in causes for one in removed),
-        kernel_kills=kernel_kills,
-        needless_evictions=0 if causes else len(evicted),
-        full_stall_seconds=witness.rise(samples, witness.full_stall, start, end),
+        causes_removed=sum(one.by == run.mechanism.hand for one in asked_for),
+        causes_killed_by_kernel=sum(one.by == KERNEL for one in of_causes),
+        causes_left=left.total(),
+        harm=harm,
+        valkey_share=valkey.worst_share(run.folder, start, end) if scenario.node is Kind.CROWDED else None,
         not_ready_seconds=record["not_ready_seconds"],
+        full_stall_seconds=witness.rise(samples, witness.full_stall, start, end),
         relief_seconds=freed - shortage if freed and shortage else None,
         share_in_use=witness.share_in_use(witness.at(samples, acted)) if acted else None,
-        latency_seconds=_latency(run, samples, acted) if acted and not onset else None,
+        latency_seconds=latency.measure(run, samples, acted) if acted and not onset else None,
         thrashing_stall_seconds=onset
         and witness.rise(samples, witness.pods_stall, onset, onset + witness.THRASHING_SPAN),
-        growth=growth,
+        growth=evidence.fastest_growth(scenario.causes[0]) if scenario.causes else None,
         agent_mib=record["agent_mib"],
+        seconds=end - start,
         faults=faults,
-        void=None if happened else "the scenario did not happen",
+        evidence=[finding.text for finding in findings],
+        void=f"void: {unproven}" if unproven and not is_cut_short else None,
     )
 
 
-def _fastest_growth(trace: Trace, uid: str) -> float | None:
-    history = trace.usage(uid)
-    spans = zip(history, history[2 * witness.SAMPLES_PER_SECOND :], strict=False)
-    return max(
-        ((after.total - before.total) / (after.time - before.time) for before, after in spans), default=None
-    )
+def _first_decision(removed: Sequence[Removal], hand: str) -> float | None:
+    return min((one.decided_at for one in removed if one.by == hand and one.decided_at), default=None)
 
 
-def _latency(run: Run, samples: Sequence[Json], decided_at: float) -> float | None:
-    if run.mechanism.hand == "kubelet":
-        threshold = float(run.mechanism.kubelet_threshold.removesuffix("Mi"))
-        crossed = witness.first_below_zero(samples, lambda one: witness.kubelet_available(one) - threshold)
-    elif run.mechanism.is_swapwarden:
-
-        def headroom(sample: Json) -> float:
-            return witness.headroom(sample, run.scenario.swap_cost)
-
-        before, after = witness.at(samples, decided_at - 2), witness.at(samples, decided_at)
-        fall = (headroom(before) - headroom(after)) / (after["time"] - before["time"])
-        threshold = max(SHORT * witness.meminfo(after, "MemTotal"), EXHAUSTION_SECONDS * fall)
-        crossed = witness.first_below_zero(samples, lambda one: headroom(one) - threshold)
-        # The agent's headroom is some MiB off the witness's, so it can decide before the witness sees a
-        # crossing. How far its own figure had overshot is a second estimate, and the longer one counts.
-        overshoot = _overshoot(run) / fall if fall > 0 else 0
-        return max(overshoot, decided_at - crossed if crossed else 0)
-    else:
-        return None
-    return decided_at - crossed if crossed else None
-
-
-def _overshoot(run: Run) -> float:
-    """MiB by which the agent's headroom was past the bar that fired, at its first eviction."""
-    records = JsonLines(run.folder / "agent.jsonl").read()
-    decision = next(record for record in records if record.get("action") == "evict")
-    growth = re.search(r"take (\d+)Mi/s", decision["reason"])
-    # The reason rounds the rate, so this takes the most that it can have been.
-    bar = EXHAUSTION_SECONDS * (int(growth[1]) + 0.5) if growth else decision["threshold_bytes"] / MIB
-    return float(bar - decision["available_bytes"] / MIB)
+def _node_faults(run: Run, record: Json) -> list[str]:
+    kills = removals.kills((run.folder / "journal.log").read_text())
+    services = {
+        kill.victim.rpartition("/")[2]
+        for kill in kills
+        if kill.at <= record["ended_at"] and kill.victim.endswith(".service") and DAEMON not in kill.victim
+    }
+    faults = [f"{service} was killed" for service in sorted(services)]
+    if record["not_ready_seconds"]:
+        faults.append("the node was NotReady")
+    if run.mechanism.is_swapwarden and record["agent_mib"] is None:
+        faults.append("the agent died")
+    return faults

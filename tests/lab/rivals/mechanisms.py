@@ -19,9 +19,18 @@ class Mechanism:
         return self.hand == "agent"
 
 
-# As the usage recommendations in systemd-oomd.service(8) have it.
+# By default it also waits for free swap to fall to 10%, but pods cannot reach most of the swap.
+EARLYOOM = (
+    "echo 'EARLYOOM_ARGS=\"-m 10 -s 100,100\"' > /etc/default/earlyoom"
+    " && systemctl start earlyoom && systemctl is-active earlyoom"
+)
+# The defaults are 90% of swap, which pods cannot reach, and 60% of stall for 30 s, which the kernel's
+# OOM killer does not wait for.
+OOMD_LIMITS = "SwapUsedLimit=40% DefaultMemoryPressureLimit=5% DefaultMemoryPressureDurationSec=2s"
+# The slices are those of the usage recommendations in systemd-oomd.service(8).
 OOMD = (
-    "systemctl start systemd-oomd"
+    f"printf '%s\\n' '[OOM]' {OOMD_LIMITS} > /etc/systemd/oomd.conf"
+    " && systemctl start systemd-oomd"
     " && systemctl set-property --runtime -- -.slice ManagedOOMSwap=kill"
     " && systemctl set-property --runtime kubepods.slice ManagedOOMMemoryPressure=kill"
     " && systemctl set-property --runtime system.slice ManagedOOMMemoryPressure=kill"
@@ -34,9 +43,10 @@ ALL = {
     mechanism.name: mechanism
     for mechanism in (
         SWAPWARDEN,
+        Mechanism("none", "nobody", OFF),
         DEFAULT_KUBELET,
         Mechanism("kubelet-300Mi", "kubelet", "300Mi"),
-        Mechanism("earlyoom", "earlyoom", OFF, "systemctl start earlyoom && systemctl is-active earlyoom"),
+        Mechanism("earlyoom", "earlyoom", OFF, EARLYOOM),
         Mechanism("systemd-oomd", "systemd-oomd", OFF, OOMD),
     )
 }

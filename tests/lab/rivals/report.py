@@ -11,11 +11,12 @@ from .measures import Outcome
 # The scenarios in which one pod's steady growth crosses a threshold.
 STEADY_LEAKS = ("B", "C")
 THRASHING = "D"
+FAULTS_NAMED = 3
 
 
 def verdict(outcome: Outcome) -> str:
     went = ", ".join(map(str, outcome.removed)) or "nobody went"
-    return f"{outcome.void or '; '.join(outcome.faults) or 'right'} ({went})"
+    return f"{outcome.void or '; '.join(dict.fromkeys(outcome.faults)) or 'right'} ({went})"
 
 
 def page(outcomes: Sequence[Outcome]) -> str:
@@ -34,26 +35,35 @@ def _figure(value: float | None, unit: str = "", digits: int = 0) -> str:
     return "-" if value is None else f"{value:.{digits}f}{unit}"
 
 
+def _percent(share: float | None) -> str:
+    return _figure(share and 100 * share, "%")
+
+
 def _totals(outcomes: Sequence[Outcome]) -> str:
-    judged = [name for name in scenarios.ALL if not scenarios.draw(name, 0).report_only]
-    rows = []
-    for mechanism in mechanisms.ALL:
-        if runs := [one for one in select(outcomes, mechanism, *judged) if not one.void]:
-            inside = [one for one in runs if not one.run.scenario.has_outside_cause]
-            causes = sum(len(one.run.scenario.causes) for one in runs)
-            spared = sum(one.needless_evictions for one in runs)
-            rows.append(
-                [
-                    mechanism,
-                    f"{sum(not one.faults for one in runs)} of {len(runs)}",
-                    f"{sum(one.causes_removed for one in runs)} of {causes}",
-                    str(sum(one.bystanders_harmed for one in inside if one.run.scenario.causes)),
-                    str(spared),
-                    str(sum(one.kernel_kills for one in inside)),
-                ]
-            )
-    head = ["Runs right", "Causes removed", "Bystanders harmed", "Needless evictions", "Kernel OOM kills"]
-    return markdown.table(["Mechanism", *head], rows)
+    """Of every run: no scenario is left out."""
+
+    def worst_seconds(runs: list[Outcome]) -> str:
+        shares = [one.valkey_share for one in runs if one.valkey_share is not None]
+        return f"{_percent(min(shares))}, median {_percent(median(shares))}" if shares else "-"
+
+    columns: dict[str, Callable[[list[Outcome]], object]] = {
+        "Mechanism": lambda runs: runs[0].run.mechanism.name,
+        "Runs right": lambda runs: f"{sum(one.is_right for one in runs)} of {len(runs)}",
+        "Causes removed": _causes_removed,
+        "Causes killed by the kernel": lambda runs: sum(one.causes_killed_by_kernel for one in runs),
+        "Causes left": lambda runs: sum(one.causes_left for one in runs),
+        "Other pods lost": lambda runs: sum(len(one.harm) for one in runs),
+        "Valkey's worst second": worst_seconds,
+        "NotReady": lambda runs: _figure(sum(one.not_ready_seconds for one in runs), " s"),
+    }
+    groups = (select(outcomes, mechanism, *scenarios.ALL) for mechanism in mechanisms.ALL)
+    return markdown.table(
+        list(columns), [[str(cell(runs)) for cell in columns.values()] for runs in groups if runs]
+    )
+
+
+def _causes_removed(runs: Sequence[Outcome]) -> str:
+    return f"{sum(one.causes_removed for one in runs)} of {sum(len(one.run.scenario.causes) for one in runs)}"
 
 
 def _by_scenario(outcomes: Sequence[Outcome]) -> str:
@@ -63,7 +73,10 @@ def _by_scenario(outcomes: Sequence[Outcome]) -> str:
         faults = dict.fromkeys(fault for one in runs for fault in one.faults)
         right = f"{sum(not one.faults for one in runs)} of {len(runs)} right" if len(runs) > 1 else "right"
         if faults:
-            return f"{right}: " * (len(runs) > 1) + f"**{', '.join(faults)}**"
+            bold = "" if all(one.is_harmless for one in runs) else "**"
+            named = ", ".join(list(faults)[:FAULTS_NAMED])
+            more = f" and {len(faults) - FAULTS_NAMED} more" * (len(faults) > FAULTS_NAMED)
+            return f"{right}: " * (len(runs) > 1) + f"{bold}{named}{more}{bold}"
         return right if runs else "not run"
 
     rows = [
@@ -111,15 +124,17 @@ def _every_run(outcomes: Sequence[Outcome]) -> str:
         "Scenario": lambda one: one.run.name,
         "Mechanism": lambda one: one.run.mechanism.name,
         "Seed": lambda one: str(one.run.seed),
-        "Causes removed": lambda one: f"{one.causes_removed} of {len(one.run.scenario.causes)}",
-        "Bystanders harmed": lambda one: str(one.bystanders_harmed),
-        "OOM kills": lambda one: str(one.kernel_kills),
-        "Needless": lambda one: str(one.needless_evictions),
+        "Causes removed": lambda one: _causes_removed([one]),
+        "By the kernel": lambda one: str(one.causes_killed_by_kernel),
+        "Other pods lost": lambda one: str(len(one.harm)),
+        "Valkey's worst second": lambda one: _percent(one.valkey_share),
         "Full stall": lambda one: _figure(one.full_stall_seconds, " s", 1),
         "NotReady": lambda one: _figure(one.not_ready_seconds, " s"),
         "Shortage to freed": lambda one: _figure(one.relief_seconds, " s", 1),
-        "In use when it acted": lambda one: _figure(one.share_in_use and 100 * one.share_in_use, "%"),
+        "In use when it acted": lambda one: _percent(one.share_in_use),
         "Agent RSS": lambda one: _figure(one.agent_mib, " MiB"),
+        "Took": lambda one: _figure(one.seconds, " s"),
+        "Evidence": lambda one: "; ".join(one.evidence),
         "Outcome": verdict,
     }
     return markdown.table(list(columns), [[cell(one) for cell in columns.values()] for one in outcomes])

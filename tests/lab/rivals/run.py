@@ -8,22 +8,21 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from harness import removals
+from harness import removals, saved_node, valkey
 from harness.agent import Agent
 from harness.json_lines import Json
 from harness.node import Node
 from harness.paths import BINARY, REPOSITORY
-from harness.processes import LabError, wait_for
-from harness.trace import RESIDUE_MIB
+from harness.processes import LabError
 
-from . import saved_node, scenarios, witness
+from . import guarded_node, scenarios
 from .mechanisms import Mechanism
+from .steps import AFTERMATH_SECONDS
+from .story import Scenario
 
 RESULTS = REPOSITORY / "target/rivals"
-# Longer than the kubelet's 10 s between eviction rounds, so that a second victim would show.
-AFTERMATH_SECONDS = 12
-LONGEST_SECONDS = 240
-DAEMON = "leaky-daemon"
+# Beyond the calm seconds, for the node to wake.
+WAKING_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Run:
         return f"{self.name} under {self.mechanism.name}, seed {self.seed}"
 
     @property
-    def scenario(self) -> scenarios.Scenario:
+    def scenario(self) -> Scenario:
         return scenarios.draw(self.name, self.seed)
 
     @property
@@ -49,26 +48,21 @@ class Run:
         record: Json = json.loads(path.read_text()) if path.exists() else {}
         return record if record.get("inputs") == self._inputs() else None
 
-    def perform(self, guest: Path) -> None:
-        image = saved_node.build(guest, self.mechanism, self.scenario.swap)
+    def perform(self) -> None:
+        scenario, inputs = self.scenario, self._inputs()
+        image = guarded_node.build(scenario.node, self.mechanism)
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(parents=True)
         with ExitStack() as stack:
-            node = Node(stack, image, self.folder)
-            node.rejoin()
+            node = saved_node.restore(stack, image, scenario.node, self.folder)
+            node.machine.throttle_swap(scenario.slow_disk)
             agent = Agent(node) if self.mechanism.is_swapwarden else None
-            _play(node, self.scenario, agent)
-            ended_at = time.time()
-            if ended_at - node.trace.samples()[-1]["time"] > 5:
-                raise LabError("the sampler stopped")
-            record = {
-                "inputs": self._inputs(),
-                "ended_at": ended_at,
-                "uids": node.uids,
-                "not_ready_seconds": node.seconds_not_ready(),
-                "removals": [asdict(removal) for removal in removals.find(node, agent)],
-                "agent_mib": agent and agent.resident_mib(),
-            }
+            time.sleep(WAKING_SECONDS + valkey.CALM_SECONDS)
+            began_at = time.time()
+            for step in scenario.steps:
+                step.play(node, agent)
+            time.sleep(AFTERMATH_SECONDS)
+            record = {"inputs": inputs, "began_at": began_at} | _gather(node, agent)
         (self.folder / "run.json").write_text(json.dumps(record, indent=2))
 
     def _inputs(self) -> list[str]:
@@ -76,64 +70,22 @@ class Run:
         return [repr(self.scenario), repr(self.mechanism), *binary]
 
 
-def _play(node: Node, scenario: scenarios.Scenario, agent: Agent | None) -> None:
-    node.create(*scenario.innocents)
-    for pod in scenario.innocents:
-        node.wait_until_holds(pod.name, RESIDUE_MIB, 90)
-        if agent:
-            # An agent that had lost its watch would spare the pod for the wrong reason.
-            _wait_until_known(agent, pod.name)
-        _wait_until_grown_or_gone(node, pod.name, scenario.grown)
-    if scenario.causes:
-        node.create(*scenario.causes)
-        _wait_for_outcome(node, scenario)
-    elif scenario.daemon:
-        _leak_in_daemon(node, *scenario.daemon)
-    elif scenario.balloon:
-        _inflate(node, *scenario.balloon)
-    else:
-        deadline = time.time() + scenario.linger
-        last = scenario.innocents[-1].name
-        wait_for("its end", lambda: _is_gone(node, last) or time.time() > deadline, LONGEST_SECONDS)
-        if not _is_gone(node, last):
-            return
-    time.sleep(AFTERMATH_SECONDS)
-
-
-def _is_gone(node: Node, name: str) -> bool:
-    return node.trace.gone_at(node.uids[name]) is not None
-
-
-def _wait_until_known(agent: Agent, name: str) -> None:
-    wait_for(f"the agent to know {name}", lambda: f'pod="{name}"' in agent.get("/metrics"), 60, pause=2)
-
-
-def _wait_until_grown_or_gone(node: Node, name: str, mib: int) -> None:
-    wait_for(
-        f"{name} to grow", lambda: node.usage(name)[-1].total >= mib or _is_gone(node, name), LONGEST_SECONDS
-    )
-
-
-def _wait_for_outcome(node: Node, scenario: scenarios.Scenario) -> None:
-    """Until the causes have gone. Thrashing is watched for its whole span, and no longer."""
-
-    def is_over() -> bool:
-        if scenario.thrashes and (onset := witness.thrashing_onset(node.trace.samples())):
-            return time.time() + AFTERMATH_SECONDS > onset + witness.THRASHING_SPAN + 1
-        return all(_is_gone(node, pod.name) for pod in scenario.causes)
-
-    wait_for("the causes to go or to thrash", is_over, LONGEST_SECONDS, pause=1)
-
-
-def _leak_in_daemon(node: Node, arguments: str, swap_mib: int) -> None:
-    """Until the daemon has been killed. Its watcher reports over SSH, which needs little memory."""
-    unit = f"systemd-run --unit {DAEMON} --property MemorySwapMax={swap_mib}M --wait"
-    node.machine.run(f"{unit} hog {arguments} name={DAEMON} || true", timeout=LONGEST_SECONDS)
-
-
-def _inflate(node: Node, rate: int, left: int) -> None:
-    # What the balloon takes first is free memory, which tests nothing.
-    for size in [*range(1500, left, -rate), left]:
-        node.machine.monitor(f"balloon {size}")
-        time.sleep(1)
-    time.sleep(AFTERMATH_SECONDS)
+def _gather(node: Node, agent: Agent | None) -> Json:
+    ended_at = time.time()
+    if ended_at - node.trace.samples()[-1]["time"] > 5:
+        raise LabError("the sampler stopped")
+    not_ready_seconds = node.seconds_not_ready()
+    # A node that still thrashes would be too slow to hand over its journal.
+    node.machine.throttle_swap(False)
+    lost = [one for one in removals.find(node, agent) if (one.decided_at or one.gone_at or 0) <= ended_at]
+    record = {
+        "ended_at": ended_at,
+        "uids": {name: node.every_uid(name) for name in node.uids},
+        "not_ready_seconds": not_ready_seconds,
+        "removals": [asdict(removal) for removal in lost],
+        "agent_mib": None,
+    }
+    if agent and agent.is_running():
+        record["agent_mib"] = agent.resident_mib()
+        agent.save_recording()
+    return record

@@ -13,14 +13,20 @@ from .run import RESULTS, Run
 
 def main() -> int:
     arguments = _parse()
-    runs = _plan(arguments.names or [*scenarios.ALL, *scenarios.LADDER], arguments.under, arguments.seeds)
+    runs = [
+        Run(name, mechanisms.ALL[mechanism], seed)
+        for name in arguments.names
+        for mechanism in arguments.under
+        for seed in arguments.seeds
+    ]
     pending = [] if arguments.report else [run for run in runs if arguments.again or not run.saved()]
-    guest = prepare()
+    prepare()
     for number, run in enumerate(pending, 1):
         say(f"{number} of {len(pending)}: {run}")
         try:
-            run.perform(guest)
-            say(report.verdict(measure(run)))
+            run.perform()
+            outcome = measure(run)
+            say(f"{report.verdict(outcome)}; {'; '.join(outcome.evidence)}")
         except (LabError, OSError) as error:
             say(f"the run failed: {error}")
 
@@ -40,32 +46,26 @@ def main() -> int:
 
 
 def _parse() -> argparse.Namespace:
-    listing = "\n".join(f"  {name:14}{draw.__doc__}" for name, draw in scenarios.ALL.items())
+    listing = "\n".join(f"  {name:18}{draw.__doc__}" for name, draw in scenarios.USUAL.items())
     parser = argparse.ArgumentParser(
         description="Measures swapwarden beside its rivals, on a real node in QEMU. Saved runs are kept.",
         epilog=f"scenarios:\n{listing}\n  {', '.join(scenarios.LADDER)}: the burst at so many MiB/s\n\n"
         "Exit status: 1 if swapwarden is wrong in a run; 2 if a run has no valid result.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("names", nargs="*", metavar="SCENARIO", help="default: all")
-    parser.add_argument("--under", nargs="+", choices=mechanisms.ALL, default=list(mechanisms.ALL))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3], help="rivals run the first only")
+    parser.add_argument("names", nargs="*", metavar="SCENARIO", help="default: all but the burst-N")
+    parser.add_argument("--under", nargs="+", choices=mechanisms.ALL, help="default: all")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1], help="for every mechanism (default: 1)")
+    daily = f"by default only swapwarden, in {', '.join(scenarios.DAILY)}"
+    parser.add_argument("--daily", action="store_true", help=daily)
     group = parser.add_mutually_exclusive_group()
     group.add_argument("--again", action="store_true", help="replace saved runs")
     group.add_argument("--report", action="store_true", help="run nothing: report on the saved runs")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - {*scenarios.ALL, *scenarios.LADDER}:
+    arguments.names = arguments.names or list(scenarios.DAILY if arguments.daily else scenarios.USUAL)
+    arguments.under = arguments.under or ([mechanisms.SWAPWARDEN.name] if arguments.daily else mechanisms.ALL)
+    if unknown := set(arguments.names) - set(scenarios.ALL):
         parser.error(f"no such scenario: {', '.join(sorted(unknown))}")
     if mechanisms.SWAPWARDEN.name in arguments.under and not BINARY.is_file():
         parser.error(f"{BINARY} is missing: run make build, or set SWAPWARDEN_BINARY")
     return arguments
-
-
-def _plan(names: list[str], under: list[str], seeds: list[int]) -> list[Run]:
-    return [
-        Run(name, mechanism, seed)
-        for name in names
-        for mechanism in map(mechanisms.ALL.__getitem__, under)
-        if mechanism.is_swapwarden or name not in scenarios.LADDER
-        for seed in (seeds if mechanism.is_swapwarden and name not in scenarios.LADDER else seeds[:1])
-    ]

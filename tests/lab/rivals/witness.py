@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from harness.json_lines import Json
-from harness.trace import MIB, PAGES_PER_MIB
+from harness.trace import KIB_PER_MIB, MIB, PAGES_PER_MIB
 
-KIB_PER_MIB = 1024
 # Swap-in is sustained once it has averaged this many MiB/s in each of three spans of 2 s.
 THRASHING_RATE = 4
 # How long stall is counted for from then.
@@ -23,7 +22,10 @@ def meminfo(sample: Json, key: str) -> float:
 def headroom(sample: Json, swap_cost: float = 0) -> float:
     """MemAvailable, plus what containers could still move to swap within their limits."""
     movable = sum(
-        min(cgroup.get("anon", 0), max(0, cgroup["memory.swap.max"] - cgroup.get("memory.swap.current", 0)))
+        min(
+            cgroup.get("anon", 0) + cgroup.get("shmem", 0),
+            max(0, cgroup["memory.swap.max"] - cgroup.get("memory.swap.current", 0)),
+        )
         for cgroup in sample["containers"]
         if cgroup.get("memory.swap.max", 0) > 0
     )
@@ -60,12 +62,17 @@ def first_below_zero(samples: Sequence[Json], figure: Figure) -> float | None:
     return None
 
 
+def first_short(samples: Sequence[Json], share: float, swap_cost: float = 0) -> float | None:
+    """When headroom first fell below this share of RAM."""
+    return first_below_zero(samples, lambda one: headroom(one, swap_cost) - share * meminfo(one, "MemTotal"))
+
+
 def thrashing_onset(samples: Sequence[Json]) -> float | None:
     span = 2 * SAMPLES_PER_SECOND
 
     def swaps_in(first: int) -> bool:
         before, after = samples[first], samples[first + span]
-        mib = (after["node"]["pswpin"] - before["node"]["pswpin"]) / PAGES_PER_MIB
+        mib = swapped_in(after) - swapped_in(before)
         return bool(mib >= THRASHING_RATE * (after["time"] - before["time"]))
 
     starts = range(len(samples) - 3 * span)
@@ -84,5 +91,18 @@ def full_stall(sample: Json) -> float:
     return float(sample["node"]["psi_mem_full"]) / 1e6
 
 
+def swapped_in(sample: Json) -> float:
+    return float(sample["node"]["pswpin"]) / PAGES_PER_MIB
+
+
+def swapped_out(sample: Json) -> float:
+    return float(sample["node"]["pswpout"]) / PAGES_PER_MIB
+
+
 def read_back(sample: Json) -> float:
-    return float(sample["node"]["pswpin"] + sample["node"]["workingset_refault_file"]) / PAGES_PER_MIB
+    return swapped_in(sample) + float(sample["node"]["workingset_refault_file"]) / PAGES_PER_MIB
+
+
+def system_memory(sample: Json) -> float:
+    """Anonymous memory outside the pods."""
+    return float(sample["node"]["anon"] - sample["kubepods"]["anon"]) / MIB
