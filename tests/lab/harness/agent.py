@@ -36,7 +36,7 @@ class Agent:
         machine.write("/usr/local/bin/swapwarden", BINARY.read_bytes(), mode=0o755)
         self.configure(config)
         machine.run("sync && systemctl start swapwarden")
-        wait_for("the agent to be ready (see agent.jsonl)", lambda: self.get("/readyz") is not None, 180)
+        wait_for("the agent to be ready (see agent.jsonl)", lambda: self.get("/readyz") is not None, 300)
 
     def configure(self, config: Json) -> None:
         self._node.machine.write("/etc/swapwarden/config.yaml", json.dumps(config))

@@ -62,20 +62,21 @@ RESIDENTS = (
     Program("postgres", f"{LIB}/postgres", limit=160, guaranteed=True, priority=1000),
     *ELASTIC,
 )
-# One at a time would be slow, and all at once would time out on an emulated CPU.
-STARTED_TOGETHER = 5
+# With more, starts time out on an emulated CPU.
+STARTED_TOGETHER = 7
+START_SECONDS = 900
 
 
 def populate(node: Node) -> None:
     _start_controllers(node)
-    for first in range(0, len(RESIDENTS), STARTED_TOGETHER):
-        batch = RESIDENTS[first : first + STARTED_TOGETHER]
-        node.deploy(*batch)
-        if VALKEY in batch:
-            # Without its keys it is too small to be seen to have started.
-            wait_for("Valkey's keys", lambda: node.machine.run("valkey-load once && echo ok"), 300, pause=5)
-        node.wait_until_all_started(300)
-    wait_for("the JVM to collect", lambda: collect_garbage(node), 300, pause=2)
+    others = [pod for pod in RESIDENTS if pod is not VALKEY]
+    for first in range(0, len(others), STARTED_TOGETHER):
+        node.deploy(*others[first : first + STARTED_TOGETHER])
+        node.wait_until_all_started(START_SECONDS)
+    # It comes last, because its probe would time out while the others start.
+    node.deploy(VALKEY)
+    wait_for("Valkey's keys", lambda: node.machine.run("valkey-load once && echo ok"), START_SECONDS, pause=3)
+    wait_for("the JVM to collect", lambda: collect_garbage(node), START_SECONDS, pause=2)
     for pod in RESIDENTS:
         node.cgroup(pod.name)
     available = int(node.trace.samples()[-1]["node"]["MemAvailable"] / KIB_PER_MIB)

@@ -18,6 +18,8 @@ API_ADDRESS = "10.0.2.100"
 STREAMS = ("trace", "agent", "valkey")
 # The image's file that says how much RAM its guest has.
 RAM_FILE = "ram-mib"
+# Without the TSC, each look at the clock traps into an emulated device, and Go programs look all the time.
+CHEAP_TO_EMULATE = "mitigations=off tsc=reliable init_on_alloc=0"
 # A cloud volume's baseline.
 CLOUD_BYTES_PER_SECOND, CLOUD_IOPS = 125_000_000, 3000
 SWAP_DRIVES = ("virtio1", "virtio2")
@@ -59,7 +61,7 @@ class Machine:
             ("-display", "none"),
             ("-kernel", f"{image}/vmlinuz"),
             ("-initrd", f"{image}/initrd.img"),
-            ("-append", "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off"),
+            ("-append", f"root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 {CHEAP_TO_EMULATE}"),
             ("-drive", f"file={image}/root.qcow2,format=qcow2,if=virtio,cache=unsafe,snapshot={overlay}"),
             ("-drive", f"file={swap},format=raw,if=virtio,cache=unsafe"),
             ("-drive", f"file={spare},format=raw,if=virtio,cache=unsafe"),

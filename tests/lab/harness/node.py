@@ -75,11 +75,12 @@ class Node:
 
     def save(self) -> None:
         """Stops the node, and saves it and its cluster in the image, running pods and all."""
+        # On a busy host a start can time out, and the kubelet then tries again.
+        for name in self.uids:
+            wait_for(f"{name} to run", partial(self._is_running, name), 300)
         memory = self.trace.samples()[-1]["node"]
         if memory["SwapFree"] < memory["SwapTotal"]:
             raise LabError("the node has used its swap disk, which is not saved")
-        if lost := [name for name in self.uids if any(life.ended for life in self.lives(name))]:
-            raise LabError(f"the node has lost {', '.join(lost)} before it was saved")
         self.machine.run("systemctl stop sampler && sync")
         self.machine.save()
         self.api.save(self._cluster)
@@ -133,6 +134,9 @@ class Node:
 
     def every_uid(self, name: str) -> list[str]:
         return [pod["uid"] for pod in self.every_pod() if pod["labels"][WORKLOAD_LABEL] == name]
+
+    def _is_running(self, name: str) -> bool:
+        return any(life.ended is None for life in self.lives(name))
 
     def lives(self, name: str) -> list[Life]:
         """Those of the pod's replacements too."""

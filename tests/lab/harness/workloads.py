@@ -91,7 +91,7 @@ class Program(Pod):
         process: Json = {"name": "program", "command": self.arguments.split()}
         if self.liveness_command:
             check = {"exec": {"command": self.liveness_command.split()}}
-            process["livenessProbe"] = check | {"periodSeconds": 10, "timeoutSeconds": 5}
+            process["livenessProbe"] = check | {"periodSeconds": 10, "timeoutSeconds": 10}
         return process
 
     def _volumes(self) -> dict[str, Json]:

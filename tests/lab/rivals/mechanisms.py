@@ -24,12 +24,13 @@ EARLYOOM = (
     "echo 'EARLYOOM_ARGS=\"-m 10 -s 100,100\"' > /etc/default/earlyoom"
     " && systemctl start earlyoom && systemctl is-active earlyoom"
 )
-# The defaults are 90% of swap, which pods cannot reach, and 60% of stall for 30 s, which the kernel's
+# The defaults are 90% of swap, which pods cannot reach, and 60% of stall for 20 s, which the kernel's
 # OOM killer does not wait for.
 OOMD_LIMITS = "SwapUsedLimit=40% DefaultMemoryPressureLimit=5% DefaultMemoryPressureDurationSec=2s"
 # The slices are those of the usage recommendations in systemd-oomd.service(8).
 OOMD = (
-    f"printf '%s\\n' '[OOM]' {OOMD_LIMITS} > /etc/systemd/oomd.conf"
+    "mkdir -p /etc/systemd/oomd.conf.d"
+    f" && printf '%s\\n' '[OOM]' {OOMD_LIMITS} > /etc/systemd/oomd.conf.d/99-lab.conf"
     " && systemctl start systemd-oomd"
     " && systemctl set-property --runtime -- -.slice ManagedOOMSwap=kill"
     " && systemctl set-property --runtime kubepods.slice ManagedOOMMemoryPressure=kill"

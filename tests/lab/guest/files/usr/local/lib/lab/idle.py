@@ -3,11 +3,11 @@
 import signal
 import sys
 
-held: list[bytes] = []
+held: list[bytearray] = []
 
 
 def take(mib: int) -> None:
-    held.extend(b"x" * 4000 for _ in range(mib * 256))
+    held.extend(bytearray(b"x" * 4000) for _ in range(mib * 256))
 
 
 signal.signal(signal.SIGTERM, lambda *_: sys.exit())
