@@ -196,7 +196,7 @@ spec:
             # processes through /host/proc.
             runAsUser: 0
             runAsGroup: 9735
-            capabilities: {drop: [ALL], add: [IPC_LOCK, SYS_RESOURCE]}
+            capabilities: {drop: [ALL], add: [IPC_LOCK, SYS_NICE, SYS_RESOURCE]}
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             seccompProfile: {type: RuntimeDefault}
@@ -320,6 +320,7 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status]}
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
   matchConditions:
     - name: agent
@@ -327,6 +328,15 @@ spec:
   validations:
     - expression: "request.operation != 'DELETE' || has(oldObject.spec.nodeName) && oldObject.spec.nodeName == request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')"
       message: an agent may delete only pods of its own node
+      reason: Forbidden
+    - expression: >-
+        request.operation != 'UPDATE' ||
+        (oldObject.spec.?nodeName.orValue('') == request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('') && has(oldObject.spec.nodeName) &&
+        ['metadata', 'status'].all(part, [dyn(object)[part], dyn(oldObject)[part]].all(fields, fields.all(field,
+          field in ['managedFields', 'conditions'] || dyn(object)[part][?field] == dyn(oldObject)[part][?field]))) &&
+        object.status.?conditions.orValue([]).filter(one, one.type != 'DisruptionTarget') ==
+        oldObject.status.?conditions.orValue([]).filter(one, one.type != 'DisruptionTarget'))
+      message: an agent may only mark pods of its own node as disrupted
       reason: Forbidden
     - expression: request.operation != 'CREATE' || 'swapwarden.io/evictor' in object.metadata.?labels.orValue({})
       message: an agent has to label its evictions, so that their node is checked

@@ -144,7 +144,7 @@ spec:
             # processes through /host/proc.
             runAsUser: 0
             runAsGroup: 9735
-            capabilities: {drop: [ALL], add: [IPC_LOCK, SYS_RESOURCE]}
+            capabilities: {drop: [ALL], add: [IPC_LOCK, SYS_NICE, SYS_RESOURCE]}
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             seccompProfile: {type: RuntimeDefault}

@@ -86,7 +86,12 @@ fn healthy() -> TempDir {
     }
     kubelet(folder, "mergeDefaultEvictionSettings", true.into());
     set_one_limit(folder, &GIB.to_string());
+    allocatable(folder, "1400Mi");
     node
+}
+
+fn allocatable(folder: &Path, size: &str) {
+    edit_json(folder, "node.json", |node| node["status"]["allocatable"]["memory"] = size.into());
 }
 
 fn findings(run: &Run) -> Vec<Value> {
@@ -229,6 +234,9 @@ const FAULTS: &[Case] = &[
             kubelet(node, "evictionHard", json!({"memory.available": "100Mi", "imagefs.available": "0%"}));
         },
     ),
+    ("reservations", "warning", "the daemons use", "Mi to systemReserved.memory", |node| {
+        allocatable(node, "1940Mi")
+    }),
     ("swap-unreachable", "warning", "no pod can use 1.9Gi of the node's 2Gi", "grants", |node| {
         write(node, "sys/fs/cgroup/kubepods.slice/memory.swap.max", (100 * MIB).to_string());
     }),

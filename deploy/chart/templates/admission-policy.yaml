@@ -54,6 +54,7 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status]}
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
   matchConditions:
     - name: agent
@@ -61,6 +62,15 @@ spec:
   validations:
     - expression: "request.operation != 'DELETE' || has(oldObject.spec.nodeName) && oldObject.spec.nodeName == {{ $ownNode }}"
       message: an agent may delete only pods of its own node
+      reason: Forbidden
+    - expression: >-
+        request.operation != 'UPDATE' ||
+        (oldObject.spec.?nodeName.orValue('') == {{ $ownNode }} && has(oldObject.spec.nodeName) &&
+        ['metadata', 'status'].all(part, [dyn(object)[part], dyn(oldObject)[part]].all(fields, fields.all(field,
+          field in ['managedFields', 'conditions'] || dyn(object)[part][?field] == dyn(oldObject)[part][?field]))) &&
+        object.status.?conditions.orValue([]).filter(one, one.type != 'DisruptionTarget') ==
+        oldObject.status.?conditions.orValue([]).filter(one, one.type != 'DisruptionTarget'))
+      message: an agent may only mark pods of its own node as disrupted
       reason: Forbidden
     - expression: request.operation != 'CREATE' || 'swapwarden.io/evictor' in object.metadata.?labels.orValue({})
       message: an agent has to label its evictions, so that their node is checked

@@ -101,7 +101,7 @@ spec:
             # processes through /host/proc.
             runAsUser: 0
             runAsGroup: 9735
-            capabilities: {drop: [ALL], add: [IPC_LOCK, SYS_RESOURCE]}
+            capabilities: {drop: [ALL], add: [IPC_LOCK, SYS_NICE, SYS_RESOURCE]}
             {{- include "swapwarden.confinement" $ | nindent 12 }}
             {{- with $.Values.seLinuxOptions }}
             seLinuxOptions: {{ toJson . }}

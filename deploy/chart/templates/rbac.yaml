@@ -22,6 +22,7 @@ rules:
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   {{- if $plan.deletes }}
   - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   {{- end }}
   {{- if $plan.taints }}
   - {apiGroups: [""], resources: [nodes], verbs: [patch]}

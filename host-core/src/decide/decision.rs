@@ -308,6 +308,9 @@ pub struct ContainerDecision {
     pub write_bytes: Option<Limit>,
     /// After that write, the limit is still above the target.
     pub pending: bool,
+    /// No process is in its cgroup, as under gVisor and Kata, so it can have no limit of its own.
+    #[serde(default)]
+    pub unbound: bool,
     /// Its swap use.
     pub swap_bytes: Option<u64>,
     /// Why it has this limit.

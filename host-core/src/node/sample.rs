@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::api::{Source, SwapBehavior};
+use crate::base::api::{ContainerKind, Source, SwapBehavior};
 use crate::base::text::human;
-use crate::node::kube::{KubeletConfig, NodeInfo, PodInfo};
+use crate::node::kube::{ContainerInfo, KubeletConfig, NodeInfo, PodInfo};
 use crate::node::readings::{ContainerCounters, Counters, Machine, PodReadings, Readings};
 
 /// A pod with its figures.
@@ -25,6 +25,17 @@ impl PodSample {
     /// A container's figures.
     pub fn container(&self, name: &str) -> Option<&Counters> {
         self.containers.get(name).map(Box::as_ref)
+    }
+
+    /// Whether the pod runs and the container's own cgroup holds no process, so that no limit there binds it.
+    /// gVisor leaves that cgroup empty, and Kata makes none.
+    pub fn runs_outside_its_cgroup(&self, container: &ContainerInfo) -> bool {
+        let pod_runs = self.counters.as_ref().is_some_and(|counters| counters.populated == Some(true));
+        let is_elsewhere = match self.container(&container.name) {
+            Some(counters) => counters.populated == Some(false),
+            None => self.info.runtime_class.is_some() && container.id.is_some(),
+        };
+        pod_runs && is_elsewhere && container.kind != ContainerKind::Init
     }
 }
 

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use swapwarden_core::api::{Limit, SwapChoice};
+use swapwarden_core::api::{Limit, SwapAsk, SwapChoice};
 use swapwarden_core::decision::{ContainerDecision, Decision, LimitAction, Victim};
 use swapwarden_core::kube::{PodInfo, annotations};
 use swapwarden_core::sample::Sample;
@@ -63,6 +63,8 @@ pub struct LimitWriter {
     watched: HashMap<String, PathBuf>,
     /// The containers whose limit is left to whoever wrote it.
     foreign: HashSet<String>,
+    /// The UIDs of the pods that ask for a limit which their runtime cannot give.
+    unbound: HashSet<String>,
     checked_at: f64,
 }
 
@@ -129,6 +131,23 @@ impl LimitWriter {
             }
             self.settled.extend(in_force.map(|limit| (id.clone(), limit)));
             self.watched.extend(cgroup);
+        }
+
+        for container in decision.containers.iter().filter(|container| container.unbound) {
+            let pod = pods.get(&(container.namespace.as_str(), container.pod.as_str()));
+            let asks = |pod: &PodInfo| {
+                opted_out(pod) || annotations::swap_ask(pod, &container.container) != SwapAsk::Unstated
+            };
+            // Under the usual runtime, a container's cgroup is empty for a moment when it ends.
+            if let Some(pod) = pod.filter(|pod| pod.runtime_class.is_some() && asks(pod))
+                && self.unbound.insert(pod.uid.clone())
+                && !before.unbound.contains(&pod.uid)
+            {
+                let message =
+                    format!("the swap annotation of {} is not in force: {}", pod.key(), container.reason);
+                tracing::warn!("{message}");
+                shared.tell(Notice::on_listed_pod("SwapLimitUnbound", pod, &message));
+            }
         }
 
         // A restarted container has the kubelet's limit at once, and its pod's status names it only later.

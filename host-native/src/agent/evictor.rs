@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Node, Pod};
 use k8s_openapi::api::policy::v1::Eviction;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, ObjectMeta, Preconditions};
-use kube::api::{DeleteParams, PostParams};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, ObjectMeta, Preconditions, Time};
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::core::Status;
 use kube::{Api, Client};
 use serde::de::IgnoredAny;
+use serde_json::json;
 use swapwarden_core::decision::{Method, Victim};
 use swapwarden_core::guard::{Refusal, Reply};
 use swapwarden_core::text::excerpt;
@@ -21,10 +23,15 @@ use crate::cluster::lenient::Lenient;
 
 /// Lets the chart's admission policy look up the pod for these evictions only, and not for a drain's.
 const EVICTION_LABEL: &str = "swapwarden.io/evictor";
+/// KubeVirt puts this on each of its nodes. Tenants cannot.
+const VM_HOST_LABEL: &str = "kubevirt.io/schedulable";
+/// KubeVirt's budget holds a VM until it has migrated.
+const VM_BUDGET: &str = "kubevirt-disruption-budget-";
 /// A webhook can take 30 s, and the API server gives up at 34 s.
 const PATIENCE: Duration = Duration::from_secs(36);
 /// While an eviction is unanswered, this often the agent asks whether the API server is there at all.
 const PROBE_PAUSE: Duration = Duration::from_millis(500);
+const MARK_PATIENCE: Duration = Duration::from_millis(500);
 const PROBE_PATIENCE: Duration = Duration::from_secs(5);
 const PROBE_PATIENCE_BEFORE_KILL: Duration = Duration::from_millis(1500);
 
@@ -39,8 +46,10 @@ pub struct Order {
 pub async fn run(shared: &Shared, client: Client, mut orders: mpsc::Receiver<Order>) {
     while let Some(Order { victim, explanation, kill_may_follow }) = orders.recv().await {
         let patience = if kill_may_follow { PROBE_PATIENCE_BEFORE_KILL } else { PROBE_PATIENCE };
-        let reply =
-            ask(&client, &victim, async || absence(&client, &shared.options.node, patience).await).await;
+        let hosts_vms =
+            shared.cluster().node.as_ref().is_some_and(|node| node.labels.contains_key(VM_HOST_LABEL));
+        let absence = async || absence(&client, &shared.options.node, patience).await;
+        let reply = ask(&client, &victim, hosts_vms, absence).await;
         tracing::info!(victim = victim.key(), method = victim.method.as_str(), reply = ?reply, "eviction answered");
         match &reply {
             Reply::Accepted | Reply::Migrating => {
@@ -60,7 +69,12 @@ pub async fn run(shared: &Shared, client: Client, mut orders: mpsc::Receiver<Ord
 }
 
 /// An eviction can be slow or fail because of a webhook, so only a failed `absence` makes the API server unreachable.
-async fn ask(client: &Client, victim: &Victim, absence: impl AsyncFn() -> Option<String>) -> Reply {
+async fn ask(
+    client: &Client,
+    victim: &Victim,
+    hosts_vms: bool,
+    absence: impl AsyncFn() -> Option<String>,
+) -> Reply {
     let goes_away = async {
         loop {
             sleep(PROBE_PAUSE).await;
@@ -73,7 +87,7 @@ async fn ask(client: &Client, victim: &Victim, absence: impl AsyncFn() -> Option
         why = goes_away => return Reply::Refused(Refusal::Unreachable(why)),
         answer = timeout(PATIENCE, send(client.clone(), victim)) => match answer {
             Ok(Ok(())) => return Reply::Accepted,
-            Ok(Err(kube::Error::Api(status))) if !is_gateway_error(&status) => return classify(&status),
+            Ok(Err(kube::Error::Api(status))) if !is_gateway_error(&status) => return classify(&status, hosts_vms),
             Ok(Err(error)) => excerpt(&error.to_string(), 300),
             Err(_) => format!("no answer in {} s", PATIENCE.as_secs()),
         },
@@ -101,6 +115,7 @@ async fn send(client: Client, victim: &Victim) -> kube::Result<()> {
     let pods: Api<Pod> = Api::namespaced(client, &victim.namespace);
     let uid = Some(victim.uid.clone());
     if victim.method == Method::Delete {
+        mark_as_disrupted(&pods, victim).await;
         let preconditions = kube::api::Preconditions { uid, resource_version: None };
         let parameters =
             DeleteParams::default().grace_period(victim.grace_seconds).preconditions(preconditions);
@@ -124,16 +139,37 @@ async fn send(client: Client, victim: &Victim) -> kube::Result<()> {
         .map(drop)
 }
 
+/// The Eviction API sets this condition, and a Job's failure policy relies on it. The delete goes ahead without.
+async fn mark_as_disrupted(pods: &Api<Pod>, victim: &Victim) {
+    let condition = json!({
+        "type": "DisruptionTarget",
+        "status": "True",
+        "reason": "DeletionBySwapwarden",
+        "message": "The node is short of memory",
+        "lastTransitionTime": Time(Timestamp::now()),
+    });
+    let patch =
+        Patch::Strategic(json!({"metadata": {"uid": victim.uid}, "status": {"conditions": [condition]}}));
+    let marked =
+        timeout(MARK_PATIENCE, pods.patch_status(&victim.name, &PatchParams::default(), &patch)).await;
+    if let Ok(Err(error)) = marked {
+        tracing::warn!(victim = victim.key(), %error, "the condition DisruptionTarget could not be set");
+    }
+}
+
 /// Only a budget may be bypassed, so rate limiting and a failing webhook must not pass for one.
-fn classify(status: &Status) -> Reply {
+fn classify(status: &Status, hosts_vms: bool) -> Reply {
     let message = excerpt(&status.message, 300);
-    let mut causes = status.details.iter().flat_map(|details| &details.causes);
-    let names_budget = causes.any(|cause| cause.reason == "DisruptionBudget")
+    let causes = || status.details.iter().flat_map(|details| &details.causes);
+    let names_budget = causes().any(|cause| cause.reason == "DisruptionBudget")
         || status.message.to_lowercase().contains("poddisruptionbudget");
     Reply::Refused(match status.code {
         429 if status.message.contains("Eviction triggered evacuation of VMI")
             || status.message.contains("Evacuation in progress") =>
         {
+            return Reply::Migrating;
+        }
+        429 if hosts_vms && causes().any(|cause| cause.message.contains(VM_BUDGET)) => {
             return Reply::Migrating;
         }
         403 | 429 | 500 if names_budget => Refusal::Budget(message),

@@ -18,6 +18,7 @@ use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
 
 use super::checkup;
+use super::listener::capped;
 use super::recorder::{Recent, store};
 use super::shared::{Shared, now};
 use crate::cluster::{RecordingList, is_recording_name};
@@ -44,7 +45,7 @@ pub async fn run(shared: Arc<Shared>, recent: Recent) {
     let serve = async {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
         tracing::info!(address = %listener.local_addr()?, "serving samples and recordings");
-        axum::serve(listener, routes.with_state(shared)).await
+        axum::serve(capped(listener), routes.with_state(shared)).await
     };
     if let Err(error) = serve.await {
         tracing::warn!(port, %error, "samples and recordings are not served: see --inspect-port");

@@ -12,6 +12,7 @@ mod events;
 mod evictor;
 mod inspect;
 mod kubelet_files;
+mod listener;
 mod loader;
 mod metrics;
 mod notice;

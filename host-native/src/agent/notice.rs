@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
 use swapwarden_core::decision::{PodDecision, Victim};
+use swapwarden_core::kube::PodInfo;
 use swapwarden_core::text::{excerpt, printable};
 
 const COMPONENT: &str = "swapwarden";
@@ -29,17 +30,19 @@ impl Notice {
     }
 
     pub fn on_pod(reason: &'static str, pod: &PodDecision, message: &str) -> Notice {
-        Notice {
-            pod: Some((pod.namespace.clone(), pod.name.clone(), pod.uid.clone())),
-            ..Notice::on_node(reason, message)
-        }
+        Notice::on_node(reason, message).about(&pod.namespace, &pod.name, &pod.uid)
+    }
+
+    pub fn on_listed_pod(reason: &'static str, pod: &PodInfo, message: &str) -> Notice {
+        Notice::on_node(reason, message).about(&pod.namespace, &pod.name, &pod.uid)
     }
 
     pub fn on_victim(reason: &'static str, pod: &Victim, message: &str) -> Notice {
-        Notice {
-            pod: Some((pod.namespace.clone(), pod.name.clone(), pod.uid.clone())),
-            ..Notice::on_node(reason, message)
-        }
+        Notice::on_node(reason, message).about(&pod.namespace, &pod.name, &pod.uid)
+    }
+
+    fn about(self, namespace: &str, name: &str, uid: &str) -> Notice {
+        Notice { pod: Some((namespace.into(), name.into(), uid.into())), ..self }
     }
 
     pub fn into_event(self, node: &str) -> Event {

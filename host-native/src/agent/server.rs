@@ -1,8 +1,5 @@
 //! `/metrics`, `/healthz` and `/readyz`.
 
-use std::collections::VecDeque;
-use std::net::Shutdown;
-use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -12,14 +9,13 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::get;
-use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 
+use super::listener::capped;
 use super::shared::{Shared, now};
 
 /// Long, because a restart in the middle of a shortage is worse than a slow round.
 const STUCK_SECONDS: f64 = 60.0;
-const MOST_CONNECTIONS: usize = 32;
 const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 pub async fn run(shared: Arc<Shared>, listener: TcpListener) -> Result<()> {
@@ -27,16 +23,7 @@ pub async fn run(shared: Arc<Shared>, listener: TcpListener) -> Result<()> {
         .route("/metrics", get(metrics))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness));
-    // Any pod may connect, and each connection takes locked memory. Dropping the oldest, rather than
-    // refusing the newest, lets the kubelet's probes through.
-    let mut recent: VecDeque<OwnedFd> = VecDeque::new();
-    let listener = listener.tap_io(move |socket| {
-        recent.extend(socket.as_fd().try_clone_to_owned());
-        if let Some(oldest) = (recent.len() > MOST_CONNECTIONS).then(|| recent.pop_front()).flatten() {
-            let _ = std::net::TcpStream::from(oldest).shutdown(Shutdown::Both);
-        }
-    });
-    Ok(axum::serve(listener, routes.with_state(shared)).await?)
+    Ok(axum::serve(capped(listener), routes.with_state(shared)).await?)
 }
 
 async fn metrics(State(shared): State<Arc<Shared>>) -> impl IntoResponse {

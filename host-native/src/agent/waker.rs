@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 
-use crate::node::NodeRoot;
+use crate::node::{NodeRoot, cgroups};
 
 /// 100 ms of stall within 2 s. Without CAP_SYS_RESOURCE the window must be a multiple of 2 s.
 const PSI_TRIGGER: &[u8] = b"some 100000 2000000\0";
@@ -20,7 +21,7 @@ pub struct Waker {
 
 impl Waker {
     pub fn new(root: &NodeRoot) -> Result<Waker> {
-        // In a copy of /proc the write would only overwrite the figures.
+        // This machine's stalls say nothing about a copy of a node's files.
         let stall = root.is_live().then(|| psi_trigger(root)).transpose().unwrap_or_else(|error| {
             tracing::warn!(%error, "the kernel allows no PSI trigger, so only the timer wakes the agent");
             None
@@ -47,8 +48,15 @@ impl Waker {
     }
 }
 
+/// A container's view of the host's `/proc` is read-only, but its own shows the same machine. AppArmor can forbid
+/// that one, and then the root cgroup's file serves.
 fn psi_trigger(root: &NodeRoot) -> io::Result<File> {
-    let mut file = File::options().read(true).write(true).open(root.path("proc/pressure/memory"))?;
-    file.write_all(PSI_TRIGGER)?;
-    Ok(file)
+    let arm = |path: &Path| {
+        let mut file = File::options().read(true).write(true).open(path)?;
+        file.write_all(PSI_TRIGGER)?;
+        tracing::info!(path = %path.display(), "the PSI trigger is armed");
+        io::Result::Ok(file)
+    };
+    arm(Path::new("/proc/pressure/memory"))
+        .or_else(|_| arm(&root.path(cgroups::MOUNT).join("memory.pressure")))
 }

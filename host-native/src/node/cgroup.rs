@@ -15,6 +15,8 @@ use super::kernel_file::{KernelFile, is_absence};
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
 /// crun runs a container in a child cgroup of this name, and sets its limits there.
 pub const RUNTIME_LEAF: &str = "container";
+/// A cgroup with more memory than this is taken to hold a process, which saves a read.
+const NEARLY_EMPTY: u64 = 1 << 20;
 
 /// Held open, so that all its figures are of one cgroup even if another takes its name.
 pub struct Cgroup {
@@ -79,7 +81,13 @@ impl Cgroup {
     /// For a container, with the limits that bind its processes.
     pub fn container_counters(&self) -> Result<Counters> {
         let mut counters = self.counters()?;
-        if let Some(leaf) = self.child(RUNTIME_LEAF)? {
+        if counters.memory < Some(NEARLY_EMPTY) {
+            counters.populated = self.is_populated()?;
+        }
+        if counters.populated == Some(false) {
+            // They bind nothing.
+            (counters.memory_limit, counters.swap_limit) = (None, None);
+        } else if let Some(leaf) = self.child(RUNTIME_LEAF)? {
             counters.memory_limit = tighter(counters.memory_limit, leaf.memory_limit()?);
             counters.swap_limit = tighter(counters.swap_limit, leaf.swap_limit()?);
         }

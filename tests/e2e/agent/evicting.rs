@@ -73,18 +73,40 @@ fn a_budget_refuses_and_no_bystander_is_taken() {
     assert_eq!(node.read(&format!("{}/cgroup.kill", node.cgroup("offender"))), "");
     assert!(agent.metric(r#"holds_total{reason="refused"}"#) >= 1.0);
 
-    node.plane.kubectl("create clusterrole deleter --verb delete --resource pods", "").ok();
-    node.plane
-        .kubectl(
-            "create clusterrolebinding deleter --clusterrole deleter --serviceaccount swapwarden:swapwarden",
-            "",
-        )
-        .ok();
-    let mut bypassing = enforce();
-    bypassing["eviction"]["bypassBudgets"] = true.into();
-    node.configure(bypassing, &[]);
+    node.configure(bypassing(&node), &[]);
     agent.logs(&[("method", "delete"), ("reply", "Accepted")]);
     assert_eq!(node.leaving(), ["offender"]);
+    let conditions = node.get("pod offender")["status"]["conditions"].to_string();
+    assert!(conditions.contains("DisruptionTarget") && conditions.contains("Ready"), "{conditions}");
+}
+
+/// Grants what the chart does for `bypassBudgets`, and returns such a config.
+fn bypassing(node: &LiveNode) -> Value {
+    for (verb, resource) in [("delete", "pods"), ("patch", "pods/status")] {
+        node.plane
+            .kubectl(&format!("create clusterrole {verb} --verb {verb} --resource {resource}"), "")
+            .ok();
+        let binding = format!("{verb} --clusterrole {verb} --serviceaccount swapwarden:swapwarden");
+        node.plane.kubectl(&format!("create clusterrolebinding {binding}"), "").ok();
+    }
+    json!({"mode": "enforce", "eviction": {"bypassBudgets": true, "killWhenApiUnreachable": false}})
+}
+
+#[test]
+fn the_budget_of_a_migrating_vm_is_not_bypassed_but_its_name_shields_nothing_elsewhere() {
+    let node = LiveNode::with_offender();
+    add_budget(&node, "kubevirt-disruption-budget-x7k2p");
+    node.plane.kubectl("label node node-1 kubevirt.io/schedulable=true", "").ok();
+    let config = bypassing(&node);
+    node.set_available(40);
+    let agent = node.start_agent(config.clone());
+    agent.logs(&[("reply", "Migrating")]);
+    agent.rounds(8);
+    assert!(node.leaving().is_empty());
+    drop(agent);
+
+    node.plane.kubectl("label node node-1 kubevirt.io/schedulable-", "").ok();
+    node.start_agent(config).logs(&[("method", "delete"), ("reply", "Accepted")]);
 }
 
 /// Puts a webhook before every eviction, and waits until the API server calls it.

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::control_plane::free_port;
 use crate::support::live_node::{LiveNode, enforce};
-use crate::support::{MIB, eventually, https};
+use crate::support::{MIB, eventually, https, swapwarden};
 
 fn becomes(node: &LiveNode, path: &str, mebibytes: u64) {
     eventually(&format!("{path} is {mebibytes}Mi"), || {
@@ -122,4 +122,34 @@ fn drop_ins_count_and_nothing_is_written_on_a_guess_or_for_another_pod() {
     assert!(node.event("SwapLimitForeign")["message"].as_str().unwrap().contains("default/foreign"));
     agent.rounds(1);
     assert_eq!((node.read(&limit), node.read(&foreign)), ((256 * MIB).to_string(), "max".into()));
+}
+
+#[test]
+fn a_limit_that_a_sandbox_escapes_is_reported_and_never_shown_as_in_force() {
+    let node = LiveNode::new();
+    let class = json!({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "sandbox"}, "handler": "sandbox"});
+    node.plane.create(&class);
+    let add = |name: &str| {
+        let spec = json!({"runtimeClassName": "sandbox"});
+        node.add_pod_with(name, 256, 100, json!({"swapwarden.io/swap": "disabled"}), spec) + "/" + name
+    };
+    let (gvisor, kata, gpu) = (add("gvisor"), add("kata"), add("gpu"));
+    node.put(&format!("{gvisor}/memory.current"), "0");
+    node.put(&format!("{gvisor}/cgroup.events"), "populated 0\n");
+    std::fs::remove_dir_all(node.root.path().join(kata)).unwrap();
+    let limit = format!("{gpu}/memory.swap.max");
+    node.put(&limit, "max");
+
+    let agent = node.start_agent(enforce());
+    becomes(&node, &limit, 0);
+    for pod in ["default/gvisor", "default/kata"] {
+        agent.logs(&[("message", pod), ("message", "is not in force")]);
+    }
+    assert!(node.event("SwapLimitUnbound")["message"].as_str().unwrap().contains("gVisor"));
+    node.put("pods.json", node.get("pods").to_string());
+    let shown = swapwarden(&node.root, "limits . -o json").json();
+    let shown = shown["containers"].as_array().unwrap().iter();
+    let shown: Vec<_> =
+        shown.map(|one| json!([one["pod"], one["unbound"], one["currentLimitBytes"]])).collect();
+    assert_eq!(json!(shown), json!([["gpu", false, 0], ["gvisor", true, null], ["kata", true, null]]));
 }

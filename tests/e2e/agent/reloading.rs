@@ -1,9 +1,14 @@
 //! Custom policies on a node.
 
+use std::io::Read;
+use std::net::TcpStream;
+use std::time::Duration;
+
 use serde_json::json;
 use swapwarden::policies::BUILT_INS;
 use swapwarden::sandbox::digest;
 
+use crate::support::control_plane::free_port;
 use crate::support::eventually;
 use crate::support::live_node::{LiveNode, enforce};
 
@@ -93,4 +98,21 @@ fn a_shadow_only_reports_and_an_override_follows_the_nodes_labels() {
 
     node.plane.kubectl("label node node-1 --overwrite pool=b", "").ok();
     eventually("the override evicts", || (node.leaving() == ["offender"]).then_some(()));
+}
+
+#[test]
+fn nested_aliases_are_refused_before_they_grow_and_the_inspect_port_drops_old_connections() {
+    let node = LiveNode::with_offender();
+    let port = free_port();
+    node.configure(json!({}), &[]);
+    let agent = node.start_agent_with(&["--inspect-port", &port.to_string()]);
+    let levels =
+        (1..5).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{}, ", level - 1).repeat(10)));
+    let bomb = format!("a0: &a0 [1, 2, 3, 4, 5]\n{}", levels.collect::<String>());
+    node.put("volume/..data/config.yaml", bomb);
+    agent.logs(&[("message", "reload refused"), ("error", "alias")]);
+
+    let mut sockets: Vec<_> = (0..40).map(|_| TcpStream::connect(("127.0.0.1", port)).unwrap()).collect();
+    sockets[0].set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+    assert_eq!(sockets[0].read(&mut [0]).unwrap(), 0);
 }

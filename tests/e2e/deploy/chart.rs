@@ -57,7 +57,10 @@ fn each_mode_gets_only_what_it_needs() {
     assert!(pod(&both, "swapwarden-enforce")["hostNetwork"].is_null(), "the inspect port would be shared");
 
     let edge = render("--values deploy/values/edge-zram.yaml --set config.mode=enforce");
-    assert_eq!(writes(&edge, "swapwarden-enforce"), ["create events", "create pods/eviction", "delete pods"]);
+    assert_eq!(
+        writes(&edge, "swapwarden-enforce"),
+        ["create events", "create pods/eviction", "delete pods", "patch pods/status"]
+    );
     assert!(edge.iter().all(|object| object["metadata"]["name"] != "swapwarden-sweeper"));
 }
 

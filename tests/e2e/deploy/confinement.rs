@@ -58,7 +58,16 @@ pub fn holds(node: &LiveNode, agent: &Path, sweeper: &Path) {
     let [agent, sweeper, unbound, admin] =
         [agent, sweeper, &unbound, &admin].map(|kubeconfig| User { node, kubeconfig });
 
+    let mark = |pod: &str, kind: &str| {
+        let status = json!({"status": {"conditions": [{"type": kind, "status": "Unknown"}]}});
+        format!("patch pod {pod} --subresource status --patch {status}")
+    };
+    let relabel = r#"patch pod bystander --subresource status --patch {"metadata":{"labels":{"a":"b"}}}"#;
+
     for (user, request, cause) in [
+        (&agent, mark("far", "DisruptionTarget"), "only mark pods of its own node"),
+        (&agent, mark("bystander", "Ready"), "only mark pods of its own node"),
+        (&agent, relabel.into(), "only mark pods of its own node"),
         (&agent, format!("taint node brain {own}"), "only the Node that its pod runs on"),
         (&agent, format!("taint node node-2 {TAINT}-"), "only the Node that its pod runs on"),
         (&unbound, format!("taint node node-1 {own}"), "only the Node that its pod runs on"),
@@ -84,6 +93,7 @@ pub fn holds(node: &LiveNode, agent: &Path, sweeper: &Path) {
 
     agent.dry_run(&format!("taint node node-1 {own}")).ok();
     agent.dry_run("delete pod bystander").ok();
+    agent.dry_run(&mark("bystander", "DisruptionTarget")).ok();
     agent.evict("bystander", &labelled).ok();
     sweeper.dry_run(&format!("taint node node-2 {TAINT}-")).ok();
     admin.dry_run(&format!("patch node node-2 {CORDON}")).ok();

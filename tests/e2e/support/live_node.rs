@@ -70,12 +70,23 @@ impl LiveNode {
 
     /// Starts a pod with one container, whose ID is the pod's name. Returns the pod's cgroup.
     pub fn add_pod(&self, name: &str, request: u64, used: u64, annotations: Value) -> String {
+        self.add_pod_with(name, request, used, annotations, json!({}))
+    }
+
+    pub fn add_pod_with(
+        &self,
+        name: &str,
+        request: u64,
+        used: u64,
+        annotations: Value,
+        mut spec: Value,
+    ) -> String {
+        spec["nodeName"] = "node-1".into();
+        spec["containers"] = json!([{"name": "app", "image": "app", "resources": {"requests": {"memory": format!("{request}Mi")}}}]);
         self.plane.create(&json!({
             "apiVersion": "v1", "kind": "Pod",
             "metadata": {"name": name, "labels": {"app": name}, "annotations": annotations},
-            "spec": {"nodeName": "node-1", "containers": [
-                {"name": "app", "image": "app", "resources": {"requests": {"memory": format!("{request}Mi")}}},
-            ]},
+            "spec": spec,
         }));
         let status = json!({"status": {
             "phase": "Running",

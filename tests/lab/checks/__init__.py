@@ -2,7 +2,7 @@
 
 from harness.trial import Check
 
-from . import crowded, diagnosis, eviction, helm, observe, policy_files, restart, swap_limits
+from . import crowded, diagnosis, eviction, helm, observe, policy_files, restart, swap_limits, variants
 
 ALL: dict[str, Check] = {
     "A": eviction.cold_growth,
@@ -18,6 +18,12 @@ ALL: dict[str, Check] = {
     "observe-D": observe.thrashing,
     "swap-opt-out": swap_limits.opt_out,
     "swap-opt-in": swap_limits.opt_in_then_lower,
+    "crun": variants.crun,
+    "gvisor": variants.gvisor,
+    "cgroupfs": variants.cgroupfs,
+    "drop-in": variants.drop_in,
+    "linux-6.1": variants.old_kernel,
+    "zswap": variants.zswap,
     "policy-files": policy_files.refused_looping_and_replaced,
     "remedies": diagnosis.remedies,
     "balloon": diagnosis.balloon,

@@ -30,6 +30,9 @@ def release(trial: Trial) -> None:
     trial.adopt(agent)
     node.wait_until_all_started()
     wait_for("the kubelet's config", lambda: "kubelet_config_known 1" in agent.get("/metrics"), 30)
+    agent.wait_for_record("the PSI trigger is armed", 30)
+    niceness = node.machine.run("ps -o nice= -p $(pgrep -of '^/swapwarden agent --config')")
+    trial.expect(int(niceness) < 0, "the agent could not raise its CPU priority")
     prometheus = _start_prometheus(trial, node, agent.port)
 
     node.start(scenarios.B)

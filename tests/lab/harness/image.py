@@ -5,6 +5,7 @@ import json
 import shutil
 import tempfile
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 
 from . import host, machine
@@ -15,9 +16,13 @@ from .processes import run
 SUITE = "trixie"
 PACKAGES = (
     "systemd,systemd-sysv,udev,dbus,kmod,procps,iproute2,openssh-server,initramfs-tools,zstd,"
-    "linux-image-cloud-amd64,containerd,runc,earlyoom,systemd-oomd,"
+    "linux-image-cloud-amd64,containerd,runc,crun,runsc,earlyoom,systemd-oomd,"
     "valkey-server,postgresql-17,openjdk-21-jre-headless,python3"
 )
+# The tree has two kernels. The older is Debian 12's full one, since cloud kernels have no zswap.
+KERNEL, OLD_KERNEL = "6.12", "6.1"
+OLD_SUITE = "bookworm"
+BOOT_FILES = ("vmlinuz", "initrd.img")
 RIVALS = ["earlyoom.service", "systemd-oomd.service", "systemd-oomd.socket"]
 # Pods run these.
 SERVERS = ["postgresql.service", "valkey-server.service"]
@@ -31,11 +36,11 @@ NOISE = [
 GUEST = LAB / "guest"
 
 
-def build(ram_mib: int = 2048) -> Path:
+def build(ram_mib: int = 2048, kernel: str = KERNEL) -> Path:
     base = disk()
     # Saved RAM fits only the QEMU and the devices that it came from.
     inputs: list[str | Path] = [identity(base), run(machine.QEMU, "--version"), Path(machine.__file__)]
-    return cached(f"booted-{ram_mib}", inputs, lambda image: _boot(base, ram_mib, image))
+    return cached(f"booted-{kernel}-{ram_mib}", inputs, lambda image: _boot(base, ram_mib, kernel, image))
 
 
 def identity(folder: Path) -> str:
@@ -44,7 +49,7 @@ def identity(folder: Path) -> str:
 
 
 def disk() -> Path:
-    tree = cached("debian", [SUITE, PACKAGES], _bootstrap) / "tree"
+    tree = cached("debian", [SUITE, PACKAGES, OLD_SUITE], _bootstrap) / "tree"
     files = sorted(path for path in GUEST.rglob("*") if path.is_file() and path.suffix != ".pyc")
     inputs: list[str | Path] = [
         str(tree),
@@ -58,15 +63,14 @@ def disk() -> Path:
 
 def derive(image: Path, folder: Path) -> None:
     """Makes `folder` an image like this one, which a guest can change and be saved to."""
-    for name in (machine.RAM_FILE, "ram.img", "cluster"):
+    for name in (*BOOT_FILES, machine.RAM_FILE, "ram.img", "cluster"):
         if (image / name).exists():
             (folder / name).symlink_to(image / name)
     _overlay(image / "root.qcow2", "qcow2", folder)
 
 
 def _overlay(backing: Path, disk_format: str, folder: Path) -> None:
-    for name in ("vmlinuz", "initrd.img", "ssh-key"):
-        (folder / name).symlink_to(backing.parent / name)
+    (folder / "ssh-key").symlink_to(backing.parent / "ssh-key")
     run("qemu-img", "create", "-f", "qcow2", "-b", backing, "-F", disk_format, folder / "root.qcow2")
 
 
@@ -74,7 +78,20 @@ def _bootstrap(folder: Path) -> None:
     options = ["--variant=minbase", f"--include={PACKAGES}"]
     # In a mount namespace of its own, an interrupted run leaves no /proc mounted in the cache.
     command = ["unshare", "--mount", "debootstrap", *options, SUITE]
-    run(*command, folder / "tree", host.debian_mirror(), timeout=3600)
+    tree, mirror = folder / "tree", host.debian_mirror()
+    run(*command, tree, mirror, timeout=3600)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        download = ["debootstrap", "--download-only", "--variant=minbase", "--include=linux-image-amd64"]
+        run(*download, OLD_SUITE, scratch, mirror, timeout=3600)
+        [package] = Path(scratch).glob(f"var/cache/apt/archives/linux-image-{OLD_KERNEL}.*.deb")
+        package.rename(tree / "kernel.deb")
+    _run_in(tree, "dpkg", "--install", "/kernel.deb")
+    (tree / "kernel.deb").unlink()
+
+
+def _run_in(root: Path, *command: str) -> None:
+    script = 'mount -t proc proc "$0/proc" && chroot "$0" "$@"'
+    run("unshare", "--mount", "--ipc", "env", "LC_ALL=C", "sh", "-c", script, root, *command, timeout=900)
 
 
 def _assemble(tree: Path, image: Path) -> None:
@@ -88,18 +105,20 @@ def _assemble(tree: Path, image: Path) -> None:
         shutil.copy(host.tools() / "kubelet", root / "usr/local/bin")
         for program in ("sampler", "hog", "valkey-load"):
             _compile(program, root / "usr/local/bin")
-        prepare = 'mount -t proc proc "$0/proc" && chroot "$0" /usr/local/lib/lab/prepare'
-        run("unshare", "--mount", "--ipc", "env", "LC_ALL=C", "sh", "-c", prepare, root, timeout=600)
+        _run_in(root, "/usr/local/lib/lab/prepare")
         _pack_hog(Path(scratch), root / "root/images.tar")
         run("systemctl", "--root", root, "enable", "systemd-networkd")
         run("systemctl", "--root", root, "disable", *RIVALS, *SERVERS)
         run("systemctl", "--root", root, "mask", *NOISE)
-        for name in ("vmlinuz", "initrd.img"):
-            shutil.copy(root / name, image)
+        for name, kernel in product(BOOT_FILES, (KERNEL, OLD_KERNEL)):
+            [file] = root.glob(f"boot/{name}-{kernel}.*")
+            shutil.copy(file, image / f"{name}-{kernel}")
         run("mkfs.ext4", "-q", "-E", "lazy_itable_init=0", "-d", root, image / "root.img", "6G", timeout=600)
 
 
-def _boot(base: Path, ram_mib: int, image: Path) -> None:
+def _boot(base: Path, ram_mib: int, kernel: str, image: Path) -> None:
+    for name in BOOT_FILES:
+        (image / name).symlink_to(base / f"{name}-{kernel}")
     _overlay(base / "root.img", "raw", image)
     (image / machine.RAM_FILE).write_text(str(ram_mib))
     with ExitStack() as stack:

@@ -186,7 +186,8 @@ class Node:
             paths = (cgroup["cgroup"] for cgroup in self.trace.samples()[-1]["containers"])
             return next((path for path in paths if ids and ids[0] in path), None)
 
-        return "/sys/fs/cgroup/kubepods.slice" + wait_for(f"a running container of {name}", find, 60)
+        path = wait_for(f"a running container of {name}", find, 60)
+        return f"/sys/fs/cgroup/kubepods{'.slice' if '.slice' in path else ''}{path}"
 
     def events(self, uid: str) -> list[Json]:
         events = (change["object"] for change in self._events.read())

@@ -1,14 +1,14 @@
 """Policy files for the agent to load."""
 
-from .paths import BINARY, LAB, REPOSITORY
+from .paths import LAB, REPOSITORY
 from .processes import run
 
 TARGET = "wasm32-wasip2"
 
 
 def built_in(name: str) -> bytes:
-    """A built-in policy, from where the build leaves it beside the binary."""
-    folder = BINARY.parent / "components" / TARGET / "component"
+    """A built-in policy, from where the build leaves it."""
+    folder = REPOSITORY / "target/components" / TARGET / "component"
     return (folder / f"policy_{name.replace('-', '_')}.wasm").read_bytes()
 
 

@@ -67,9 +67,9 @@ class Trace:
         samples = self.samples()
         return int(samples[-1]["node"]["oom_kill"] - samples[0]["node"]["oom_kill"])
 
-    def swapped_in(self, since: float) -> float:
+    def swapped_in(self, since: float, counter: str = "pswpin") -> float:
         """The MiB that the node has read from swap since then."""
-        pages = [sample["node"]["pswpin"] for sample in self.samples() if sample["time"] >= since]
+        pages = [sample["node"][counter] for sample in self.samples() if sample["time"] >= since]
         return (pages[-1] - pages[0]) / PAGES_PER_MIB if pages else 0
 
     def usage(self, uid: str) -> list[Usage]:
@@ -109,7 +109,7 @@ class Trace:
 
 def uid_of(cgroup: str) -> str:
     """Of the pod that a cgroup is or lies in. It is empty for any other."""
-    found = re.search(r"pod([0-9a-f_]{36})\.slice", cgroup)
+    found = re.search(r"pod([0-9a-f_-]{36})", cgroup)
     return found[1].replace("_", "-") if found else ""
 
 

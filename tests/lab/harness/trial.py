@@ -9,6 +9,7 @@ from pathlib import Path
 from . import image, removals, saved_node
 from .agent import ENFORCE, TAINT, Agent
 from .json_lines import Json
+from .machine import Machine
 from .node import Node
 from .processes import LabError, wait_for
 from .workloads import BYSTANDERS, Pod
@@ -43,9 +44,18 @@ class Trial:
         self._victims: set[str] = set()
         self._excused: set[str] = set()
 
-    def boot(self, kubelet: Json | None = None, bystanders: Sequence[Pod] = BYSTANDERS) -> Node:
+    def boot(
+        self,
+        kubelet: Json | None = None,
+        bystanders: Sequence[Pod] = BYSTANDERS,
+        *,
+        kernel: str = image.KERNEL,
+        before_kubelet: Callable[[Machine], object] | None = None,
+    ) -> Node:
         """A fresh node on which the bystanders are starting. The agent can start meanwhile."""
-        self._node = Node(self.stack, image.build(), self._logs)
+        self._node = Node(self.stack, image.build(kernel=kernel), self._logs)
+        if before_kubelet:
+            before_kubelet(self._node.machine)
         self._node.join(kubelet or {})
         self._node.create(*bystanders)
         return self._node

@@ -28,6 +28,7 @@ class Pod:
     annotations: dict[str, str] = field(default_factory=dict)
     # An emptyDir at /scratch.
     scratch: Json | None = None
+    runtime_class: str = ""
 
     def manifest(self) -> Json:
         template = self._template()
@@ -71,7 +72,8 @@ class Pod:
                 "priorityClassName": f"priority-{self.priority}" if self.priority else "",
                 "containers": [container | self._process()],
                 "volumes": list(volumes.values()),
-            },
+            }
+            | ({"runtimeClassName": self.runtime_class} if self.runtime_class else {}),
         }
 
     def _process(self) -> Json:

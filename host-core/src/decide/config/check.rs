@@ -45,6 +45,7 @@ checks! {
     SwapBehavior "swap-behavior",
     EvictionThreshold "eviction-threshold",
     StaleCapacity "stale-capacity",
+    Reservations "reservations",
     SwapUnreachable "swap-unreachable",
     SwapOvercommitted "swap-overcommitted",
 }

@@ -9,10 +9,13 @@ use crate::decide::decision::{ContainerDecision, LimitAction};
 use crate::node::kube::states_swap;
 use crate::node::sample::Sample;
 
+const UNBOUND: &str = "no process is in its cgroup, as under gVisor and Kata, so no limit can be set";
+
 /// One container's target while the rails work on it.
 struct Target<'a> {
     container: &'a Container,
     limit: Option<Limit>,
+    unbound: bool,
     reason: String,
 }
 
@@ -41,13 +44,15 @@ pub fn container_limits(
     let mut decisions = Vec::new();
     for (sampled, pod) in pods {
         let disabled = pod.swap_choice == SwapChoice::Disabled && node.swap_accounting != Some(false);
-        let mut targets: Vec<Target> =
-            pod.containers.iter().map(|container| target(container, &wanted, disabled)).collect();
+        let targets = pod.containers.iter().zip(&sampled.info.containers).map(|(container, info)| {
+            target(container, &wanted, disabled, sampled.runs_outside_its_cgroup(info))
+        });
+        let mut targets: Vec<Target> = targets.collect();
         if let Some(caps) = caps {
             let grant = caps.grants.iter().find(|grant| grant.pods.matches(&sampled.info));
             cap(node, pod, &mut targets, grant.map(|grant| grant.pod_cap.0), &mut node_room);
         }
-        decisions.extend(targets.into_iter().map(|Target { container, limit, reason }| {
+        decisions.extend(targets.into_iter().map(|Target { container, limit, unbound, reason }| {
             let (current, used) = (container.usage.swap_limit, container.usage.swap_bytes);
             let used_for_lowering = if disabled { Some(0) } else { used };
             let step = limit.zip(current).map(|(limit, current)| {
@@ -66,6 +71,7 @@ pub fn container_limits(
                 }),
                 write_bytes: step.filter(|&step| Some(step) != current),
                 pending: step.zip(limit).is_some_and(|(step, limit)| size(step) > size(limit)),
+                unbound,
                 swap_bytes: used,
                 reason,
             }
@@ -75,15 +81,21 @@ pub fn container_limits(
     decisions
 }
 
-fn target<'a>(container: &'a Container, wanted: &[ContainerLimit], disabled: bool) -> Target<'a> {
+fn target<'a>(
+    container: &'a Container,
+    wanted: &[ContainerLimit],
+    disabled: bool,
+    unbound: bool,
+) -> Target<'a> {
     let answer =
         wanted.binary_search_by_key(&container.id, |limit| limit.id).ok().map(|index| &wanted[index]);
     let (limit, reason) = match answer {
+        _ if unbound => (None, UNBOUND.into()),
         _ if disabled => (Some(Limit::Bytes(0)), "the pod opts out: swapwarden.io/swap is disabled".into()),
         Some(answer) => (answer.limit, answer.reason.clone()),
         None => (None, "the policy leaves it alone".into()),
     };
-    Target { container, limit, reason }
+    Target { container, limit, unbound, reason }
 }
 
 fn size(limit: Limit) -> u64 {

@@ -86,6 +86,8 @@ pub struct PodInfo {
     pub grace_seconds: u32,
     /// The kind of its controller.
     pub owner_kind: Option<String>,
+    /// `runtimeClassName`.
+    pub runtime_class: Option<String>,
     /// `spec.resources` is set.
     pub has_pod_level_resources: bool,
     /// The memory request in `spec.resources` that the kubelet admitted.
@@ -122,6 +124,7 @@ impl Default for PodInfo {
             deadline_seconds: None,
             grace_seconds: 30,
             owner_kind: None,
+            runtime_class: None,
             has_pod_level_resources: false,
             pod_level_request: None,
             pod_level_limit: None,
@@ -213,6 +216,7 @@ impl PodInfo {
             deadline_seconds: spec.active_deadline_seconds.map(seconds),
             grace_seconds: spec.termination_grace_period_seconds.map_or(default.grace_seconds, seconds),
             owner_kind: owners.into_iter().max_by_key(|owner| owner.controller).map(|owner| owner.kind),
+            runtime_class: spec.runtime_class_name.clone(),
             has_pod_level_resources: pod_level.is_some(),
             pod_level_request,
             pod_level_limit,

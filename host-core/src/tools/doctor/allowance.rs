@@ -27,7 +27,9 @@ fn allowances(node: &Patient) -> Result<Allowances, Outcome> {
     let mut all = Allowances { swap, limited: 0, unlimited: BTreeSet::new() };
     for pod in &node.sample.pods {
         for container in pod.info.containers.iter().filter(|one| one.kind != ContainerKind::Init) {
-            let in_force = pod.container(&container.name).and_then(|counters| counters.swap_limit);
+            let is_sandboxed = pod.runs_outside_its_cgroup(container);
+            let binding = if is_sandboxed { pod.counters.as_ref() } else { pod.container(&container.name) };
+            let in_force = binding.and_then(|counters| counters.swap_limit);
             let limit = in_force.or_else(|| limit_of_policy(node, &pod.info, &container.name));
             match limit.ok_or_else(|| Outcome::unknown("the containers' swap limits"))? {
                 Limit::Bytes(bytes) => all.limited = all.limited.saturating_add(bytes),

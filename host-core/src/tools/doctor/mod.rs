@@ -6,6 +6,7 @@ mod distribution;
 mod kernel;
 mod kubelet;
 mod remedy;
+mod reservations;
 mod storage;
 
 use std::collections::BTreeMap;
@@ -45,6 +46,7 @@ fn run(check: Check, node: &Patient) -> Outcome {
         Check::SwapBehavior => kubelet::swap_behavior(node),
         Check::EvictionThreshold => kubelet::eviction_threshold(node),
         Check::StaleCapacity => kubelet::stale_capacity(node),
+        Check::Reservations => reservations::reservations(node),
         Check::SwapUnreachable => allowance::swap_unreachable(node),
         Check::SwapOvercommitted => allowance::swap_overcommitted(node),
     }

@@ -1,0 +1,121 @@
+"""The small node with other runtimes, drivers, kernels and kubelet set-ups."""
+
+import json
+import time
+from dataclasses import replace
+
+from harness import image, scenarios
+from harness.machine import Machine
+from harness.node import KUBELET_CONFIG, Node
+from harness.processes import wait_for
+from harness.trial import Trial
+
+from .swap_limits import SWAP_LIMIT
+
+CONTAINERD = "/etc/containerd/config.toml"
+ASKED_MIB = 200
+# The kubelet would let it have about 600 MiB of swap.
+LEAK = replace(scenarios.B, annotations={SWAP_LIMIT: f"{ASKED_MIB}Mi"})
+RUNSC = """
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runsc]
+runtime_type = "io.containerd.runsc.v1"
+options = { TypeUrl = "io.containerd.runsc.v1.options", ConfigPath = "/etc/containerd/runsc.toml" }
+"""
+
+
+def crun(trial: Trial) -> None:
+    """crun: a lowered swap limit binds, and only the leak goes."""
+    options = 'SystemdCgroup = true, BinaryName = "crun"'
+    node = trial.boot(before_kubelet=lambda machine: _set_runc_options(machine, options))
+    trial.start_agent()
+    inner = node.machine.run(f"cat {node.cgroup('over-request')}/container/cgroup.procs")
+    trial.expect(inner, "no process is in crun's child cgroup")
+    _leak_within_its_limit(trial, node)
+
+
+def cgroupfs(trial: Trial) -> None:
+    """The cgroupfs driver: likewise."""
+    node = trial.boot(
+        {"cgroupDriver": "cgroupfs"},
+        before_kubelet=lambda machine: _set_runc_options(machine, "SystemdCgroup = false"),
+    )
+    trial.start_agent()
+    trial.expect(".slice" not in node.cgroup("over-request"), "systemd made the cgroups")
+    _leak_within_its_limit(trial, node)
+
+
+def drop_in(trial: Trial) -> None:
+    """LimitedSwap is only in a drop-in of the kubelet: likewise."""
+
+    def add_drop_in(machine: Machine) -> None:
+        config = {key: KUBELET_CONFIG[key] for key in ("apiVersion", "kind", "memorySwap")}
+        machine.write("/etc/kubelet.d/40-swap.conf", json.dumps(config))
+        unit = "/etc/systemd/system/kubelet.service"
+        machine.run(f"sed -i 's,--config ,--config-dir=/etc/kubelet.d &,' {unit} && systemctl daemon-reload")
+
+    node = trial.boot({"memorySwap": {}}, before_kubelet=add_drop_in)
+    trial.start_agent()
+    _leak_within_its_limit(trial, node)
+
+
+def old_kernel(trial: Trial) -> None:
+    """Linux 6.1: likewise."""
+    node = trial.boot(kernel=image.OLD_KERNEL)
+    trial.start_agent()
+    trial.note(node.machine.run("uname --kernel-release"))
+    _leak_within_its_limit(trial, node)
+
+
+def zswap(trial: Trial) -> None:
+    """zswap on Linux 6.1: likewise. Then a pod thrashes through zswap alone, and goes."""
+    turn_on = "echo Y > /sys/module/zswap/parameters/enabled"
+    node = trial.boot(kernel=image.OLD_KERNEL, before_kubelet=lambda machine: machine.run(turn_on))
+    trial.start_agent()
+    _leak_within_its_limit(trial, node)
+    began = time.time()
+    node.create(replace(scenarios.D, name="thrasher"))
+    decision = trial.expect_eviction("thrasher", 240)
+    from_zswap, from_disk = node.trace.swapped_in(began, "zswpin"), node.trace.swapped_in(began)
+    trial.expect(decision["signal"] == "thrashing", f"it went for {decision['signal']}")
+    trial.expect(from_zswap >= max(100, 10 * from_disk), "it did not thrash through zswap")
+    trial.note(f"thrashing read {from_zswap:.0f} MiB from zswap and {from_disk:.0f} MiB from the disk")
+    trial.stay_quiet()
+
+
+def gvisor(trial: Trial) -> None:
+    """gVisor: a swap limit is reported as not in force, and only the leak goes."""
+
+    def add_runsc(machine: Machine) -> None:
+        machine.write("/etc/containerd/runsc.toml", '[runsc_config]\nnetwork = "host"\nsystemd-cgroup = "true"\n')
+        machine.write(CONTAINERD, machine.read(CONTAINERD).decode() + RUNSC)
+        machine.run("systemctl restart containerd")
+
+    node = trial.boot(before_kubelet=add_runsc)
+    trial.start_agent()
+    node.api.create(
+        "/apis/node.k8s.io/v1/runtimeclasses", {"metadata": {"name": "gvisor"}, "handler": "runsc"}
+    )
+    node.start(replace(LEAK, arguments="hot=20 leak=60", request=100, runtime_class="gvisor"))
+    wait_for("a SwapLimitUnbound Event", lambda: "SwapLimitUnbound" in node.event_reasons(LEAK.name), 60)
+    decision = trial.expect_eviction(LEAK.name, 300)
+    swap = max(usage.swap for usage in node.usage(LEAK.name))
+    trial.note(f"{decision['pressure']} {decision['signal']}; {swap:.0f} MiB swapped")
+    trial.stay_quiet()
+
+
+def _set_runc_options(machine: Machine, options: str) -> None:
+    machine.run(f"sed -i 's/SystemdCgroup = true/{options}/' {CONTAINERD} && systemctl restart containerd")
+
+
+def _leak_within_its_limit(trial: Trial, node: Node) -> None:
+    node.start(LEAK)
+    decision = trial.expect_eviction(LEAK.name, 150)
+    trial.stay_quiet()
+    usages = node.usage(LEAK.name)
+    swap = max(usage.swap for usage in usages)
+    trial.expect(swap <= ASKED_MIB, "it swapped past its limit")
+    trial.expect(swap >= ASKED_MIB / 2, "it went before it had used half of its limit")
+    trial.expect(max(usage.total for usage in usages) >= 1000, "it went while the node had plenty of memory")
+    limit = node.machine.run(f"cat {node.cgroup('under-request')}/memory.swap.max")
+    trial.expect(limit != "0", "a bystander lost the swap that the kubelet gave it")
+    trial.note(f"{decision['pressure']} {decision['signal']}; {swap:.0f} MiB swapped of {ASKED_MIB}")
