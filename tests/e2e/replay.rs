@@ -182,10 +182,12 @@ fn the_embedded_recording_of_a_real_leak_replays_to_the_agents_decisions() {
     assert_eq!(policy["firstAction"]["victim"]["name"], "subject");
 }
 
-/// The fixture is never made again: files that users have kept must go on opening.
+/// The fixture is never made again: files that users have kept must go on opening. The agent that it shows
+/// allowed 5 s for an eviction.
 #[test]
 fn version_1_opens() {
-    let result = swapwarden(repository("tests/formats"), "replay recording-v1.jsonl.gz -o json").json();
+    let replay = "replay recording-v1.jsonl.gz --set exhaustion-seconds=5 -o json";
+    let result = swapwarden(repository("tests/formats"), replay).json();
     assert_eq!((&result["cutOff"], &result["leadInRounds"]), (&json!(false), &json!(0)));
     for decider in [&result["agent"], &result["policies"][0]] {
         assert_eq!(decider["firstAction"]["victim"]["name"], "subject");

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::pin::pin;
-
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -45,13 +44,14 @@ where
             }
             Err(error) => {
                 shared.metrics.count_api_error("watch");
-                tracing::warn!(kind, %error, "watch failed");
                 refusals = if is_refusal(&error) { refusals + 1 } else { 0 };
                 let outage = Outage::after(shared.cluster().outages.get(&kind), now());
                 shared.cluster().outages.insert(kind.clone(), outage);
                 let longest =
                     if refusals > REFUSALS_BEFORE_SLOWING { SLOWEST_RETRY_SECONDS } else { RETRY_SECONDS };
-                tokio::time::sleep(Duration::from_secs_f64(longest * (1.0 + fastrand::f64()) / 2.0)).await;
+                let retry_seconds = longest * (1.0 + fastrand::f64()) / 2.0;
+                tracing::warn!(kind, %error, retry_seconds, "watch failed");
+                tokio::time::sleep(Duration::from_secs_f64(retry_seconds)).await;
             }
         }
     }

@@ -5,3 +5,4 @@ mod evicting;
 mod limits;
 mod outages;
 mod reloading;
+mod thrashing;

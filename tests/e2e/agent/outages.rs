@@ -44,6 +44,25 @@ fn with_the_operators_leave_it_kills_while_the_api_server_is_away() {
 }
 
 #[test]
+fn a_long_outage_does_not_lengthen_the_pause_before_it_asks_again() {
+    let mut node = LiveNode::new();
+    let agent = node.start_agent(enforce());
+    node.plane.stop_api_server();
+    // A pause that doubled would be past 30 s by then.
+    let failures = eventually("ten failures", || {
+        Some(agent.records(&[("message", "watch failed"), ("kind", "Pod")])).filter(|all| all.len() >= 10)
+    });
+    let pauses: Vec<f64> = failures.iter().map(|record| record["retry_seconds"].as_f64().unwrap()).collect();
+    assert!(pauses.iter().all(|pause| (1.0..=2.0).contains(pause)), "{pauses:?}");
+    assert_ne!(pauses[0], pauses[1], "without jitter a cluster's agents all return at once");
+
+    node.plane.start_api_server();
+    node.add_pod("newcomer", 256, 3400, json!({}));
+    node.set_available(40);
+    assert_eq!(agent.logs(&[("reply", "Accepted")])["victim"], "default/newcomer");
+}
+
+#[test]
 fn an_expired_watch_is_listed_again() {
     let mut node = LiveNode::with_offender();
     let agent = node.start_agent(enforce());

@@ -58,6 +58,14 @@ pub fn holds(node: &LiveNode, agent: &Path, sweeper: &Path) {
     let [agent, sweeper, unbound, admin] =
         [agent, sweeper, &unbound, &admin].map(|kubeconfig| User { node, kubeconfig });
 
+    // kubectl reads a status before it patches it. The agent does not, and has no such right.
+    admin.kubectl("create role status-reader --verb get --resource pods/status", "").ok();
+    admin
+        .kubectl("create rolebinding status-reader --role status-reader --group system:authenticated", "")
+        .ok();
+    eventually("the role is in force", || {
+        (agent.kubectl("get pod far --subresource status", "").status == Some(0)).then_some(())
+    });
     let mark = |pod: &str, kind: &str| {
         let status = json!({"status": {"conditions": [{"type": kind, "status": "Unknown"}]}});
         format!("patch pod {pod} --subresource status --patch {status}")

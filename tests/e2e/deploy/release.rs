@@ -137,6 +137,9 @@ fn a_release_observes_enforces_on_one_pool_and_leaves_nothing_behind() {
     run_helm(&node, "deploy", &format!("install {on_pool} --set config.eviction.bypassBudgets=true"));
     agents_become(&node, &["node-1=enforce", "node-2=observe"]);
     let (agent, sweeper) = (schedule(&node, "component=enforce"), schedule(&node, "name=swapwarden-sweeper"));
+    let spec = &pods(&node, "component=enforce")[0]["spec"];
+    let granted = &spec["containers"][0]["securityContext"]["capabilities"]["add"];
+    assert_eq!(granted, &json!(["IPC_LOCK", "SYS_NICE", "SYS_RESOURCE"]));
     confinement::holds(&node, &agent, &sweeper);
 
     node.put(

@@ -86,7 +86,9 @@ def gvisor(trial: Trial) -> None:
     """gVisor: a swap limit is reported as not in force, and only the leak goes."""
 
     def add_runsc(machine: Machine) -> None:
-        machine.write("/etc/containerd/runsc.toml", '[runsc_config]\nnetwork = "host"\nsystemd-cgroup = "true"\n')
+        machine.write(
+            "/etc/containerd/runsc.toml", '[runsc_config]\nnetwork = "host"\nsystemd-cgroup = "true"\n'
+        )
         machine.write(CONTAINERD, machine.read(CONTAINERD).decode() + RUNSC)
         machine.run("systemctl restart containerd")
 

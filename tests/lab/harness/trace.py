@@ -24,7 +24,7 @@ class Usage:
     swap: float
     shmem: float
     slab: float
-    # From swap, since its containers started.
+    # From swap, since the trace began.
     read_back: float
 
     @property
@@ -54,10 +54,12 @@ class Trace:
         self._indexed = 0
         self._usage: dict[str, list[Usage]] = {}
         self._lives: dict[str, Life] = {}
+        self._read_back: defaultdict[str, float] = defaultdict(float)
 
     def samples(self) -> list[Json]:
         samples = self._lines.read()
-        for sample in samples[self._indexed :]:
+        for index, sample in enumerate(samples[self._indexed :], self._indexed):
+            self._index_read_back(samples[max(index - 1, 0)], sample)
             self._index_usage(sample)
             self._index_lives(sample)
         self._indexed = len(samples)
@@ -86,12 +88,20 @@ class Trace:
         lives = self.lives(uid)
         return lives[-1].ended if lives else None
 
+    def _index_read_back(self, before: Json, sample: Json) -> None:
+        """Shares the node's swap-in out by major faults. A cgroup's refault counter misses old pages."""
+        pages, faults = (sample["node"][key] - before["node"][key] for key in ("pswpin", "pgmajfault"))
+        earlier = {container["cgroup"]: container.get("pgmajfault", 0) for container in before["containers"]}
+        for container in sample["containers"]:
+            own = max(0, container.get("pgmajfault", 0) - earlier.get(container["cgroup"], 0))
+            self._read_back[uid_of(container["cgroup"])] += pages / PAGES_PER_MIB * own / max(faults, own, 1)
+
     def _index_usage(self, sample: Json) -> None:
         by_pod = defaultdict(list)
         for container in sample["containers"]:
             by_pod[uid_of(container["cgroup"])].append(container)
         for uid in {*by_pod, *self._usage}:
-            self._usage.setdefault(uid, []).append(_usage(sample["time"], by_pod[uid]))
+            self._usage.setdefault(uid, []).append(_usage(sample["time"], by_pod[uid], self._read_back[uid]))
 
     def _index_lives(self, sample: Json) -> None:
         running = set()
@@ -113,7 +123,7 @@ def uid_of(cgroup: str) -> str:
     return found[1].replace("_", "-") if found else ""
 
 
-def _usage(time: float, containers: Sequence[Json]) -> Usage:
+def _usage(time: float, containers: Sequence[Json], read_back: float = 0) -> Usage:
     def total(key: str) -> int:
         return sum(container.get(key, 0) for container in containers)
 
@@ -123,5 +133,5 @@ def _usage(time: float, containers: Sequence[Json]) -> Usage:
         swap=total("memory.swap.current") / MIB,
         shmem=total("shmem") / MIB,
         slab=total("slab_reclaimable") / MIB,
-        read_back=total("workingset_refault_anon") / PAGES_PER_MIB,
+        read_back=read_back,
     )
