@@ -69,18 +69,29 @@ impl<'a> Case<'a> {
         charges.chain(others).collect()
     }
 
-    /// The least that a pod's going has to free: enough to end the shortage or, where no pod that may go frees
-    /// that, half of the most that one does.
+    /// The least that a pod's going has to free: enough to end the shortage with room to spare or, where no pod
+    /// that may go frees that, half of the most that one does.
     pub fn enough(&self, candidates: impl Iterator<Item = &'a Pod>) -> u64 {
-        let Assessment { level, threshold_bytes, available_bytes, .. } = *self.assessment;
-        if level == Level::None {
+        if self.assessment.level == Level::None {
             return 0;
         }
+        let (needed, most) =
+            (total([self.growth.expected_bytes(), self.margin()]), self.most_freed(candidates));
+        if most >= needed { needed } else { most / 2 }
+    }
+
+    fn most_freed(&self, candidates: impl Iterator<Item = &'a Pod>) -> u64 {
+        candidates.filter(|pod| may_go(pod)).map(|pod| self.frees(pod)).max().unwrap_or(0)
+    }
+
+    /// What the node needs besides the growth to come, so that the shortage does not return with the pods' next
+    /// ups and downs and take a second pod.
+    fn margin(&self) -> u64 {
+        let Assessment { threshold_bytes, available_bytes, .. } = *self.assessment;
         let missing =
             threshold_bytes.unwrap_or(0).saturating_add_signed(available_bytes.unwrap_or(0).saturating_neg());
-        let needed = total([missing, material_size(&self.snapshot.node), self.growth.expected_bytes()]);
-        let most = candidates.filter(|pod| may_go(pod)).map(|pod| self.frees(pod)).max().unwrap_or(0);
-        if most >= needed { needed } else { most / 2 }
+        let squeezed = thrashing::squeezed_out(self.snapshot, &self.assessment.carry);
+        total([missing, squeezed, self.growth.swing(self.snapshot).max(material_size(&self.snapshot.node))])
     }
 
     /// RAM where the trouble is thrashing, else headroom.
@@ -139,11 +150,19 @@ impl<'a> Case<'a> {
         let Some(least) = least.filter(|_| culprits.iter().all(|one| !one.pod.was_reprieved())) else {
             return Vec::new();
         };
-        let missing = if self.faulters.is_empty() { 0 } else { self.missing_ram() };
+        let material = material_size(&self.snapshot.node);
+        let is_culprit = |faulter: &Faulter| culprits.iter().any(|one| one.pod.id == faulter.pod.id);
+        let missing = if self.faulters.is_empty() {
+            0
+        } else if self.faulters.iter().any(is_culprit) {
+            self.missing_ram()
+        } else {
+            thrashing::squeezed_out(self.snapshot, &self.assessment.carry).max(material)
+        };
         let price = total(culprits.iter().map(|culprit| culprit.price).chain([missing]));
-        let lesser =
-            self.far_over().filter(|pod| importance(pod) < importance(least) && self.frees(pod) > price);
-        let charges = lesser.map(|pod| {
+        let over = self.snapshot.pods.iter().filter(|pod| excess::in_ram(pod) > price.min(material));
+        let lesser = over.filter(|pod| importance(pod) < importance(least) && self.frees(pod) > price);
+        let charges = self.surest(lesser.collect(), price).map(|pod| {
             let (frees, price) = (human(self.frees(pod)), human(price));
             let words = format!(
                 ", and its going frees {frees} for the more important {}/{}, which needs {price}",
@@ -157,11 +176,19 @@ impl<'a> Case<'a> {
     /// For pods that thrash within their request.
     fn whose_going_ends_thrashing(&self) -> Vec<Charge> {
         let missing = self.missing_ram();
-        let charges = self.far_over().filter(|pod| self.frees(pod) >= missing).map(|pod| {
+        let helpful = self.far_over().filter(|pod| self.frees(pod) >= missing);
+        let needed = total([missing, self.growth.expected_bytes()]);
+        let charges = self.surest(helpful.collect(), needed).map(|pod| {
             let (frees, missing) = (human(self.frees(pod)), human(missing));
             Charge::new(pod, format!(", and its going frees {frees} for thrashing pods that lack {missing}"))
         });
         charges.collect()
+    }
+
+    /// Those that free this much with room to spare or, with none, the most. One that barely did might go in vain.
+    fn surest(&self, pods: Vec<&'a Pod>, needed: u64) -> impl Iterator<Item = &'a Pod> {
+        let bar = total([needed, self.margin()]).min(self.most_freed(pods.iter().copied()));
+        pods.into_iter().filter(move |pod| self.frees(pod) >= bar)
     }
 
     /// A pod whose RAM is within its request keeps none from another.

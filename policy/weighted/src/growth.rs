@@ -123,6 +123,13 @@ impl<'a> Growth<'a> {
         excess::percent(grower.weight, self.whole)
     }
 
+    /// How far the other pods may rise. Each is, on average, halfway between its recent low and its next high.
+    pub fn swing(&self, snapshot: &Snapshot) -> u64 {
+        let growers = || self.climbers.iter().chain(&self.causes).filter_map(Grower::pod);
+        let others = snapshot.pods.iter().filter(|pod| growers().all(|grower| grower.id != pod.id));
+        total(others.map(|pod| pod.trend().recent_bytes)).saturating_mul(2)
+    }
+
     /// What the pods that still grow are likely to take next: up to their request, or for some minutes more.
     pub fn expected_bytes(&self) -> u64 {
         total(self.climbers.iter().filter_map(|grower| {

@@ -156,6 +156,12 @@ fn follow_episode(settings: &Settings, snapshot: &Snapshot, ram: u64, now: Optio
     }
 }
 
+/// What has gone to swap from pods that were reading back already, and so is likely to be missed.
+pub fn squeezed_out(snapshot: &Snapshot, carry: &Extras) -> u64 {
+    let gained = |reader: &Reader| reader.pod.swapped_out_bytes().saturating_sub(whole_bytes(reader.pool));
+    total(Reader::carried(snapshot, carry).iter().map(gained))
+}
+
 /// A pod that does the thrashing.
 pub struct Faulter<'a> {
     pub pod: &'a Pod,

@@ -36,6 +36,29 @@ expect:
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
+name: a pod that would barely do is passed over for one that surely will
+node: {ram: 16Gi}
+pods:
+  sure: {request: 512Mi, ram: 2300Mi}
+  barely: {request: 64Mi, ram: 1284Mi, priority: -10}
+  database: {request: 4Gi, limit: 13Gi, ram: 10.5Gi, growth: 40Mi/s, priority: 1000}
+for: 35s
+throughout: {spared: [database, barely]}
+expect: {victim: sure}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a small pod goes for an important one that has all but reached its limit
+node: {ram: 16Gi}
+pods:
+  tenant: {request: 4Gi, ram: 3384Mi}
+  small: {request: 16Mi, ram: 200Mi}
+  database: {request: 4Gi, limit: 12220Mi, ram: 10.5Gi, growth: 40Mi/s, priority: 1000}
+for: 35s
+expect: {victim: small}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
 name: with no limit one lesser pod goes, and then the grower
 node: {ram: 16Gi}
 pods:

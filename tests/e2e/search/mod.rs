@@ -29,7 +29,8 @@ fn search(policy: &str, seeds: Range<usize>, lists_faults: bool) -> Score {
     let policies =
         Policies::configure(&chosen, support::policy("weighted"), &GivenSettings::default()).unwrap();
     let mut rows = [Score::default(); STORIES.len()];
-    for seed in seeds {
+    let wanted = env::var("SEARCH_STORY").unwrap_or_default();
+    for seed in seeds.filter(|seed| STORIES[seed % STORIES.len()].0.contains(&wanted)) {
         let ((score, faults), story) = (run::play(&policies, seed), seed % STORIES.len());
         rows[story] += score;
         for fault in faults.iter().filter(|_| lists_faults) {

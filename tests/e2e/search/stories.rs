@@ -140,9 +140,7 @@ fn parked(dice: &mut Dice) -> (Story, Pod) {
     let world = &mut story.world;
     let in_ram = spare(world) + threshold(world) + noise_height(world) - world.watermark();
     // More than the others can make room for.
-    let swap = world.room_without_paging() - world.available()
-        + 2.0 * noise_height(world)
-        + in_ram * dice.between(0.1, 0.5);
+    let swap = world.movable_cold() + 2.0 * noise_height(world) + in_ram * dice.between(0.1, 0.5);
     world.swap += swap + in_ram;
     world.disk.0 = (swap / pass).max(8.0);
     let pod = Pod {

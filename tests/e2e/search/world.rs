@@ -8,6 +8,8 @@ use swapwarden_core::policy_test::simulation::State;
 use swapwarden_core::policy_test::spec::{NodeSpec, PodSpec};
 use swapwarden_core::units::{Percent, Rate, Seconds, Size, SwapLimit};
 
+const ROUNDING_ERROR: f64 = 1e-3;
+
 #[derive(Clone, Copy)]
 pub enum Wave {
     Smooth,
@@ -101,7 +103,14 @@ impl Pod {
     fn demand_on_disk(&self, time: f64) -> f64 {
         let reading = self.read_back.at(time);
         let reads_once = reading > 0.0 && reading < self.read_back.most;
-        if reads_once { self.swap } else { (-self.cold_in_ram(time)).clamp(0.0, self.swap) }
+        let lacking = (-self.cold_in_ram(time)).clamp(0.0, self.swap);
+        if reads_once {
+            self.swap
+        } else if lacking > ROUNDING_ERROR {
+            lacking
+        } else {
+            0.0
+        }
     }
 }
 
@@ -137,10 +146,14 @@ impl World {
         self.available() + self.running().map(Pod::swap_room).sum::<f64>().min(self.free_swap())
     }
 
+    /// The cold memory that the pods' allowances would let go to swap.
+    pub fn movable_cold(&self) -> f64 {
+        self.running().map(|pod| pod.movable_cold(self.time)).sum()
+    }
+
     /// What can be taken before a pod's hot memory has to go to swap.
     pub fn room_without_paging(&self) -> f64 {
-        let cold = self.running().map(|pod| pod.movable_cold(self.time)).sum::<f64>();
-        self.available() + cold.min(self.free_swap())
+        self.available() + self.movable_cold().min(self.free_swap())
     }
 
     /// The kernel starts to swap below this much available RAM.
