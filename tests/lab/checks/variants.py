@@ -16,10 +16,11 @@ CONTAINERD = "/etc/containerd/config.toml"
 ASKED_MIB = 200
 # The kubelet would let it have about 600 MiB of swap.
 LEAK = replace(scenarios.B, annotations={SWAP_LIMIT: f"{ASKED_MIB}Mi"})
+# Debian has no containerd shim for runsc, so runc's shim starts it.
 RUNSC = """
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runsc]
-runtime_type = "io.containerd.runsc.v1"
-options = { TypeUrl = "io.containerd.runsc.v1.options", ConfigPath = "/etc/containerd/runsc.toml" }
+runtime_type = "io.containerd.runc.v2"
+options = { BinaryName = "/usr/local/bin/runsc-on-host-network", SystemdCgroup = true }
 """
 
 
@@ -86,9 +87,8 @@ def gvisor(trial: Trial) -> None:
     """gVisor: a swap limit is reported as not in force, and only the leak goes."""
 
     def add_runsc(machine: Machine) -> None:
-        machine.write(
-            "/etc/containerd/runsc.toml", '[runsc_config]\nnetwork = "host"\nsystemd-cgroup = "true"\n'
-        )
+        wrapper = '#!/bin/sh\nexec runsc --network=host "$@"\n'
+        machine.write("/usr/local/bin/runsc-on-host-network", wrapper, 0o755)
         machine.write(CONTAINERD, machine.read(CONTAINERD).decode() + RUNSC)
         machine.run("systemctl restart containerd")
 
