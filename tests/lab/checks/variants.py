@@ -72,9 +72,11 @@ def zswap(trial: Trial) -> None:
     turn_on = "echo Y > /sys/module/zswap/parameters/enabled"
     node = trial.boot(kernel=image.OLD_KERNEL, before_kubelet=lambda machine: machine.run(turn_on))
     trial.start_agent()
-    _leak_within_its_limit(trial, node)
+    # The pool keeps half of each page in RAM, so a limit gives half the room.
+    _leak_within_its_limit(trial, node, asked_mib=500)
     began = time.time()
-    node.create(replace(scenarios.D, name="thrasher"))
+    # What does not fit in RAM fits in the pool, and so never reaches the disk.
+    node.create(replace(scenarios.D, name="thrasher", arguments="hot=10 leak=70 max=1600 keep=1"))
     decision = trial.expect_eviction("thrasher", 240)
     from_zswap, from_disk = node.trace.swapped_in(began, "zswpin"), node.trace.swapped_in(began)
     trial.expect(decision["signal"] == "thrashing", f"it went for {decision['signal']}")
@@ -109,15 +111,15 @@ def _set_runc_options(machine: Machine, options: str) -> None:
     machine.run(f"sed -i 's/SystemdCgroup = true/{options}/' {CONTAINERD} && systemctl restart containerd")
 
 
-def _leak_within_its_limit(trial: Trial, node: Node) -> None:
-    node.start(LEAK)
+def _leak_within_its_limit(trial: Trial, node: Node, asked_mib: int = ASKED_MIB) -> None:
+    node.start(replace(LEAK, annotations={SWAP_LIMIT: f"{asked_mib}Mi"}))
     decision = trial.expect_eviction(LEAK.name, 150)
     trial.stay_quiet()
     usages = node.usage(LEAK.name)
     swap = max(usage.swap for usage in usages)
-    trial.expect(swap <= ASKED_MIB, "it swapped past its limit")
-    trial.expect(swap >= ASKED_MIB / 2, "it went before it had used half of its limit")
+    trial.expect(swap <= asked_mib, "it swapped past its limit")
+    trial.expect(swap >= asked_mib / 2, "it went before it had used half of its limit")
     trial.expect(max(usage.total for usage in usages) >= 1000, "it went while the node had plenty of memory")
     limit = node.machine.run(f"cat {node.cgroup('under-request')}/memory.swap.max")
     trial.expect(limit != "0", "a bystander lost the swap that the kubelet gave it")
-    trial.note(f"{decision['pressure']} {decision['signal']}; {swap:.0f} MiB swapped of {ASKED_MIB}")
+    trial.note(f"{decision['pressure']} {decision['signal']}; {swap:.0f} MiB swapped of {asked_mib}")
