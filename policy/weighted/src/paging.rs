@@ -90,7 +90,8 @@ pub fn average_stall(pod: &Pod) -> Option<f64> {
 
 pub struct Paging {
     pub read_rate: f64,
-    pub stall: f64,
+    /// `None` if the pods spend their time unpacking compressed swap, which the kernel does not count as stall.
+    pub stall: Option<f64>,
     /// It comes from swap, and not from files.
     pub is_swap: bool,
 }
@@ -125,10 +126,15 @@ pub fn find(settings: &Settings, snapshot: &Snapshot, headroom: &Headroom) -> Op
     let least = settings.thrash_rate.0 as f64 / if worst.memory >= bar * SEVERE { SEVERE } else { 1.0 };
     // With gigabytes available, a little traffic is the kernel's routine.
     let least = least.max(headroom.available.saturating_sub(GIB) as f64 / TURNOVER_SECONDS);
-    if swap_in >= least && pushed_out >= least / 2.0 && stalled(worst.both(), all.both()) {
-        Some(Paging { read_rate: swap_in, stall: worst.both(), is_swap: true })
+    let swaps_both_ways = swap_in >= least && pushed_out >= least / 2.0;
+    if swaps_both_ways && stalled(worst.both(), all.both()) {
+        Some(Paging { read_rate: swap_in, stall: Some(worst.both()), is_swap: true })
     } else if cache_in >= least && stalled(worst.memory, all.memory) {
-        Some(Paging { read_rate: cache_in, stall: worst.both(), is_swap: false })
+        Some(Paging { read_rate: cache_in, stall: Some(worst.both()), is_swap: false })
+    } else if swaps_both_ways && node.zram.iter().chain(&node.zswap).any(|pool| pool.stored_bytes > 0) {
+        let paging = Paging { read_rate: swap_in, stall: None, is_swap: true };
+        let costly = settings.thrash_compressed_rate.0 as f64;
+        readers(snapshot, &paging).iter().any(|&(_, rate)| rate >= costly).then_some(paging)
     } else {
         None
     }

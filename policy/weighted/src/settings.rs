@@ -35,6 +35,8 @@ settings! {
         thrash_rate: Size = Size(4 * MIB);
         /// Thrashing needs the pods to stall on memory or I/O for this share of the time.
         thrash_stall_percent: f64 = 5.0, range 0.1..=100.0;
+        /// A pod that reads this much from zswap or zram each second needs no stall: it pays in CPU time.
+        thrash_compressed_rate: Size = Size(100 * MIB);
         /// Thrashing must last this long and read back thrash-read-back, or last three times as long.
         thrash_seconds: f64 = 10.0, range 1.0..=600.0;
         /// Thrashing that has read back less than this must last three times as long. A percentage is of RAM.

@@ -139,11 +139,11 @@ fn follow_episode(settings: &Settings, snapshot: &Snapshot, ram: u64, now: Optio
                 .map(|reader| whole_bytes(reader.rate)),
         )
     };
-    let traffic = format!(
-        "{} comes back from disk and pods stall {}% of the time",
-        per_second(paging.read_rate),
-        rounded(paging.stall)
-    );
+    let rate = per_second(paging.read_rate);
+    let traffic = match paging.stall {
+        Some(stall) => format!("{rate} comes back from disk and pods stall {}% of the time", rounded(stall)),
+        None => format!("{rate} comes back from compressed swap"),
+    };
     if rate_of(true) > rate_of(false) {
         let reason = format!("thrashing for {} s or more: {traffic}", rounded(seconds));
         Finding { reason: Some(reason), remark: None, carry }

@@ -37,6 +37,19 @@ steps:
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
+name: compressed swap thrashes with no stall, but only at a rate that costs much CPU
+node: {ram: 8Gi, swap: 8Gi, available: 1Gi, zswap: {stored: 1Gi, ram: 300Mi}}
+pods:
+  web: {request: 2Gi, ram: 6Gi, swap: 1Gi, swapIn: 90Mi/s}
+for: 60s
+throughout: {level: none}
+steps:
+  - pods: {web: {swapIn: 300Mi/s}}
+    for: 15s
+    expect: {victim: web}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
 name: each sign alone is harmless
 node: {ram: 8Gi, swap: 8Gi, available: 1Gi, swapOut: 100Mi/s}
 pods:

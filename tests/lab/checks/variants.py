@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 
 from harness import image, scenarios
+from harness.agent import ENFORCE
 from harness.machine import Machine
 from harness.node import KUBELET_CONFIG, Node
 from harness.processes import wait_for
@@ -71,7 +72,8 @@ def zswap(trial: Trial) -> None:
     """zswap on Linux 6.1: likewise. Then a pod thrashes through zswap alone, and goes."""
     turn_on = "echo Y > /sys/module/zswap/parameters/enabled"
     node = trial.boot(kernel=image.OLD_KERNEL, before_kubelet=lambda machine: machine.run(turn_on))
-    trial.start_agent()
+    # The emulated CPU is busy with a tenth of the pages that a real one would unpack.
+    trial.start_agent(ENFORCE | {"settings": {"thrash-compressed-rate": "10Mi"}})
     # The pool keeps half of each page in RAM, so a limit gives half the room.
     _leak_within_its_limit(trial, node, asked_mib=500)
     began = time.time()
