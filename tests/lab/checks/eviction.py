@@ -11,7 +11,7 @@ from harness.processes import wait_for
 from harness.trial import Trial
 from harness.workloads import Pod
 
-# As long as the default policy may take to confirm thrashing.
+# As long as the default policy may take to confirm thrashing, unless one read-back would last longer.
 THRASHING_SECONDS = 30
 
 
@@ -44,7 +44,9 @@ def thrashing(trial: Trial) -> None:
     # The first few MiB come back while the pod only grows.
     onset = next((u.time for u in usages if node.trace.swapped_in(u.time) <= read_back - 20), usages[0].time)
     delay = decision["time"] - onset
-    trial.expect(delay <= THRASHING_SECONDS + 10, "it was left to thrash for too long")
+    beyond_one_pass = read_back - 1.1 * max(usage.swap for usage in usages)
+    passed = next(u.time for u in usages if node.trace.swapped_in(u.time) <= max(beyond_one_pass, 0))
+    trial.expect(delay <= max(THRASHING_SECONDS, passed - onset) + 10, "it was left to thrash for too long")
     trial.note(f"decided {delay:.0f} s after swap-in began")
 
 
