@@ -12,6 +12,10 @@ pub const SEVERE: f64 = 4.0;
 const AT_LIMIT: f64 = 0.9;
 /// Paging counts if it would turn over the available RAM, beyond its first GiB, in this time.
 const TURNOVER_SECONDS: f64 = 128.0;
+/// The kernel swaps out in batches, and reads go on in between. A batch counts for this long.
+const BATCH_SECONDS: f64 = 5.0;
+const BATCH_RATE: &str = "batch-rate";
+const BATCH_AGE: &str = "batch-age";
 
 /// The pod, or the container in which it pages, is at its own memory limit. What it suffers there is not
 /// the node's doing.
@@ -96,6 +100,28 @@ pub struct Paging {
     pub is_swap: bool,
 }
 
+/// The last burst of swap-out.
+pub struct Batch {
+    rate: f64,
+    age: f64,
+}
+
+impl Batch {
+    pub fn latest(snapshot: &Snapshot) -> Batch {
+        let history = &snapshot.history;
+        let now = Batch { rate: snapshot.node.swap_out_bytes_per_second.unwrap_or(0.0), age: 0.0 };
+        let earlier = history.carried(BATCH_RATE).zip(history.carried(BATCH_AGE));
+        earlier
+            .map(|(rate, age)| Batch { rate, age: age + history.elapsed_seconds.unwrap_or(0.0) })
+            .filter(|earlier| earlier.age <= BATCH_SECONDS && earlier.rate / 2.0 > now.rate)
+            .unwrap_or(now)
+    }
+
+    pub fn carry(&self) -> [(String, f64); 2] {
+        [(BATCH_RATE.into(), self.rate), (BATCH_AGE.into(), self.age)]
+    }
+}
+
 /// Whether this round looks like thrashing: memory comes back in while other memory goes out, and
 /// pods that are not at their own limit wait for it.
 pub fn find(settings: &Settings, snapshot: &Snapshot, headroom: &Headroom) -> Option<Paging> {
@@ -107,7 +133,7 @@ pub fn find(settings: &Settings, snapshot: &Snapshot, headroom: &Headroom) -> Op
     let swap_in = node.swap_in_bytes_per_second? - of_confined(|usage| usage.anon_refault_bytes_per_second);
     let cache_in = node.usage.file_refault_bytes_per_second.unwrap_or(0.0)
         - of_confined(|usage| usage.file_refault_bytes_per_second);
-    let pushed_out = node.swap_out_bytes_per_second.unwrap_or(0.0).max(cache_in);
+    let pushed_out = Batch::latest(snapshot).rate.max(cache_in);
 
     let bar = settings.thrash_stall_percent;
     let all = overall(node, recent)?;

@@ -6,7 +6,7 @@ use swapwarden_sdk::units::{per_second, rounded, whole_bytes};
 
 use super::excess::percent;
 use super::headroom::Headroom;
-use super::paging::{self, Paging};
+use super::paging::{self, Batch, Paging};
 use super::{Settings, averages};
 
 const SECONDS: &str = "thrash-seconds";
@@ -50,7 +50,7 @@ pub fn examine(settings: &Settings, snapshot: &Snapshot, headroom: &Headroom) ->
 #[derive(Clone, Copy)]
 struct Reader<'a> {
     pod: &'a Pod,
-    /// What it had on disk when it began.
+    /// What it had on disk when it began, and what its own growth has put there since.
     pool: f64,
     read: f64,
     rate: f64,
@@ -81,6 +81,14 @@ impl<'a> Reader<'a> {
         names.into_iter().zip([self.pool, self.read, self.rate, self.credit])
     }
 
+    /// Moves on to a new round, in which it has read nothing yet.
+    fn advance(&mut self, step: f64) {
+        let Usage { growth_bytes_per_second: growth, swap_bytes, .. } = self.pod.usage;
+        let grown = self.pool + growth.unwrap_or(0.0) * step;
+        self.pool = self.pool.max(grown.min(swap_bytes.unwrap_or(0) as f64));
+        (self.rate, self.credit) = (0.0, self.credit - step);
+    }
+
     fn repeats(&self) -> bool {
         self.read > self.pool * READ_AHEAD
     }
@@ -88,7 +96,7 @@ impl<'a> Reader<'a> {
 
 fn follow_readers<'a>(snapshot: &'a Snapshot, now: Option<&Paging>, step: f64) -> Vec<Reader<'a>> {
     let mut readers = Reader::carried(snapshot, &snapshot.history.carry);
-    readers.iter_mut().for_each(|reader| (reader.rate, reader.credit) = (0.0, reader.credit - step));
+    readers.iter_mut().for_each(|reader| reader.advance(step));
     if let Some(paging) = now {
         let mut rates = paging::readers(snapshot, paging);
         let most = rates.iter().map(|&(_, rate)| rate).fold(0.0, f64::max);
@@ -126,6 +134,7 @@ fn follow_episode(settings: &Settings, snapshot: &Snapshot, ram: u64, now: Optio
     };
     let readers = follow_readers(snapshot, now.as_ref(), step);
     let mut carry = vec![(SECONDS.into(), seconds), (BYTES.into(), read)];
+    carry.extend(Batch::latest(snapshot).carry());
     carry.extend(readers.iter().flat_map(Reader::carry));
     let has_lasted = seconds >= long
         || (seconds >= settings.thrash_seconds && whole_bytes(read) >= settings.thrash_read_back.of(ram));
@@ -168,7 +177,7 @@ pub struct Faulter<'a> {
     /// The most RAM that it can lack.
     pub missing: u64,
     percent: u64,
-    /// What it has read back, and what it had on disk when it began.
+    /// What it has read back, and the most that one pass could have read.
     evidence: Option<(u64, u64)>,
 }
 

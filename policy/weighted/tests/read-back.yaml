@@ -79,3 +79,20 @@ node: {ram: 8Gi}
 pods:
   tiny: {limit: 20Mi, ram: 19Mi, memoryStall: 70%}
 expect: {level: none, reasons: {pods: {tiny: stalls 70% at its own limit}}}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a pod that faults a little while it loads into swap can still read all of that back once
+node: {ram: 4Gi, swap: 4Gi, available: 100Mi, swapOut: 40Mi/s}
+pods:
+  loader: {request: 1Gi, ram: 3Gi, swap: 64Mi, swapLimit: 3Gi, swapIn: 2Mi/s, memoryStall: 30%}
+for: 5s
+steps:
+  - {pods: {loader: {swap: 300Mi}}, for: 5s}
+  - {pods: {loader: {swap: 550Mi}}, for: 5s}
+  - {pods: {loader: {swap: 800Mi}}, for: 5s}
+  - pods: {loader: {swapIn: 30Mi/s}}
+    for: 25s
+    throughout: {victim: none}
+  - for: 10s
+    expect: {signal: thrashing, victim: loader}

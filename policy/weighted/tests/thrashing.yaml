@@ -223,3 +223,21 @@ expect: {signal: thrashing}
 steps:
   - evicted: thrasher
     expect: {level: none}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: reads count between the kernel's batches of swap-out, but not long after the last
+node: {ram: 8Gi, swap: 8Gi, available: 1Gi, swapOut: 400Mi/s}
+pods:
+  thrasher: {request: 2Gi, ram: 6Gi, swap: 800Mi, swapIn: 100Mi/s, ioStall: 15%}
+for: 1s
+steps:
+  - {node: {swapOut: 0/s}, for: 3s}
+  - {node: {swapOut: 400Mi/s}, for: 1s}
+  - {node: {swapOut: 0/s}, for: 3s}
+  - {node: {swapOut: 400Mi/s}, for: 1s}
+  - node: {swapOut: 0/s}
+    for: 3s
+    expect: {signal: thrashing, victim: thrasher}
+  - for: 4s
+    expect: {level: none}
