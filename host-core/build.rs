@@ -12,14 +12,16 @@ use anyhow::{Context, Result, bail};
 use heck::{ToSnakeCase, ToUpperCamelCase};
 use wit_parser::{Docs, Resolve, Type, TypeDef, TypeDefKind};
 
-const WIT: &str = "../wit/1.0.0";
+const WIT: [&str; 2] = ["../wit/1.0.0", "../wit/1.1.0"];
 const DERIVES: &str = r#"#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[cfg_attr(feature = "wasmtime", derive(wasmtime::component::ComponentType, wasmtime::component::Lift, wasmtime::component::Lower))]"#;
 
 fn main() -> Result<()> {
-    println!("cargo::rerun-if-changed={WIT}");
     let mut resolve = Resolve::default();
-    resolve.push_dir(WIT)?;
+    for version in WIT {
+        println!("cargo::rerun-if-changed={version}");
+        resolve.push_dir(version)?;
+    }
     let mut code = String::new();
     for (_, definition) in &resolve.types {
         if let Some(name) = &definition.name {

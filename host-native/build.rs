@@ -127,6 +127,7 @@ fn scaffold(workspace: &Path) -> Result<Vec<(String, String)>> {
         ("policy/template/tests", "tests"),
         ("policy/sdk/src", "sdk/src"),
         ("wit/1.0.0", "sdk/wit/1.0.0"),
+        ("wit/1.1.0", "sdk/wit/1.1.0"),
     ];
     for (from, to) in folders {
         for entry in fs::read_dir(workspace.join(from))? {

@@ -8,12 +8,14 @@ use anyhow::Result;
 use heck::{ToSnakeCase, ToUpperCamelCase};
 use wit_parser::{Int, Resolve, SizeAlign, Type, TypeDefKind};
 
-const WIT: &str = "../../wit/1.0.0";
+const WIT: [&str; 2] = ["../../wit/1.0.0", "../../wit/1.1.0"];
 
 fn main() -> Result<()> {
-    println!("cargo::rerun-if-changed={WIT}");
     let (mut resolve, mut sizes) = (Resolve::default(), SizeAlign::default());
-    resolve.push_dir(WIT)?;
+    for version in WIT {
+        println!("cargo::rerun-if-changed={version}");
+        resolve.push_dir(version)?;
+    }
     sizes.fill(&resolve);
     let mut code = String::new();
     for (id, definition) in &resolve.types {

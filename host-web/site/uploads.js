@@ -3,6 +3,8 @@
 import { Wasi } from "./wasi.js";
 
 const INTERFACE = "swapwarden:policy/decide@1.0.0";
+const REMEDIES = "swapwarden:policy/remedies@1.1.0";
+const useDefault = () => ({ tag: "use-default" });
 
 /** @typedef {Record<string, (...parameters: unknown[]) => unknown>} Exports */
 /** @typedef {(core: (name: string) => unknown, imports: object) => Record<string, Exports>} Instantiate */
@@ -37,7 +39,9 @@ export function start(digest) {
   const end = () => postMessage(["returned", digest]);
   postMessage(["running", digest]);
   try {
-    const exports = instantiate((name) => cores.get(name), wasi.imports())[INTERFACE];
+    const interfaces = instantiate((name) => cores.get(name), wasi.imports());
+    /** @type {Exports} */
+    const exports = { brakes: useDefault, offload: useDefault, ...interfaces[REMEDIES], ...interfaces[INTERFACE] };
     /** @type {(name: string, parameters: unknown[]) => unknown} */
     const call = (name, parameters) => {
       try {

@@ -257,8 +257,11 @@ fn a_tenant_cannot_shield_itself() {
     assert!(
         protection(&daemon("tenant"), &Protect { agent_uid: Some("u".into()), ..default.clone() }).is_some()
     );
-    let selector =
-        PodSelector { namespaces: vec!["db".into()], labels: [("keep".into(), "yes".into())].into() };
+    let selector = PodSelector {
+        namespaces: vec!["db".into()],
+        labels: [("keep".into(), "yes".into())].into(),
+        expression: None,
+    };
     let listed = Protect { pods: vec![selector.clone()], ..default };
     assert!(protection(&PodInfo { labels: selector.labels.clone(), ..daemon("db") }, &listed).is_some());
     assert!(protection(&PodInfo { labels: selector.labels, ..daemon("tenant") }, &listed).is_none());

@@ -10,6 +10,8 @@ use wasmparser::{Parser, Payload};
 pub const MAX_COMPONENT_BYTES: usize = 16 << 20;
 /// The interface that a policy exports.
 pub const INTERFACE: &str = "swapwarden:policy/decide@1.0.0";
+/// The interface that it may export as well.
+pub const REMEDIES: &str = "swapwarden:policy/remedies@1.1.0";
 /// Well under the file's limit, which leaves room for debug information.
 const MOST_CODE_BYTES: u64 = 1 << 20;
 const MOST_FUNCTIONS: u64 = 10_000;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::api::{Cause, Level, Limit, Qos, Term};
+pub use crate::decide::remedies::{BrakeAction, BrakeDecision, Braked, OffloadDecision, PodOffload};
 
 /// The outcome of one round.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,11 +25,22 @@ pub struct Decision {
     pub pods: Vec<PodDecision>,
     /// Every container, by namespace, pod and name.
     pub containers: Vec<ContainerDecision>,
+    /// The brakes that are wanted, released or refused.
+    #[serde(default)]
+    pub brakes: Vec<BrakeDecision>,
+    /// `None` unless the config chooses pods to offload.
+    #[serde(default)]
+    pub offload: Option<OffloadDecision>,
     /// Malformed annotations.
     pub warnings: Vec<PodWarning>,
 }
 
 impl Decision {
+    /// Who is braked after this round, and at what limit.
+    pub fn braked(&self) -> impl Iterator<Item = (&Braked, u64)> {
+        self.brakes.iter().filter_map(|brake| Some((&brake.subject, brake.limit_bytes?)))
+    }
+
     /// Each pod's place. Pods that only their names tell apart share one, marked `=`.
     pub fn places(&self) -> Vec<String> {
         let mut places = Vec::new();

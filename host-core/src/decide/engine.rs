@@ -5,14 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::base::api::{
-    AssessAnswer, Assessment, ContainerLimit, History, Level, LimitsAnswer, RankAnswer, RankedPod, Snapshot,
-    Wants,
+    Assessment, BrakeOrder, BrakePlan, ContainerKind, ContainerLimit, History, Level, OffloadPlan, RankedPod,
+    Snapshot, Source, Wants,
 };
-use crate::decide::decision::{Action, Decision, PodDecision, PodWarning, Pressure, Verdict};
+use crate::decide::brake_watch::BrakeWatch;
+use crate::decide::consultation::Consultation;
+use crate::decide::decision::{
+    Action, Decision, OffloadDecision, PodDecision, PodWarning, Pressure, Verdict,
+};
 use crate::decide::guard::{self, Candidate, Ledger, Rails};
-use crate::decide::policy::{
-    Configured, Fault, Instance, Policy, check_assessment, check_limits, check_ranking,
-};
+use crate::decide::offload_watch::OffloadWatch;
+use crate::decide::policy::{Configured, Fault, Policy};
 use crate::decide::rates::Window;
 use crate::decide::reprieves::Reprieves;
 use crate::decide::settings::GivenSettings;
@@ -62,6 +65,8 @@ pub struct Checkpoint {
     baseline: Option<f64>,
     previous: Option<Previous>,
     reprieves: Reprieves,
+    brakes: BrakeWatch,
+    offload: OffloadWatch,
     trends: Option<Trends>,
 }
 
@@ -82,6 +87,8 @@ pub struct Engine {
     baseline: Option<f64>,
     previous: Option<Previous>,
     reprieves: Reprieves,
+    brakes: BrakeWatch,
+    offload: OffloadWatch,
     trends: Trends,
 }
 
@@ -90,6 +97,9 @@ struct Answers {
     assessment: Assessment,
     ranking: Vec<RankedPod>,
     limits: Vec<ContainerLimit>,
+    brakes: Vec<BrakeOrder>,
+    /// `None` if no step is due.
+    offload: Option<OffloadPlan>,
 }
 
 impl Engine {
@@ -103,6 +113,8 @@ impl Engine {
             baseline: None,
             previous: None,
             reprieves: Reprieves::default(),
+            brakes: BrakeWatch::default(),
+            offload: OffloadWatch::default(),
             trends: Trends::default(),
         }
     }
@@ -120,7 +132,7 @@ impl Engine {
     /// Changes the policy and the rails, and keeps the rates. One policy's history means nothing to another.
     pub fn reconfigure(&mut self, policies: Policies, rails: Rails) {
         if policies.chosen.policy.component.digest() != self.policies.chosen.policy.component.digest() {
-            self.previous = None;
+            (self.previous, self.offload) = (None, OffloadWatch::default());
         }
         (self.policies, self.rails) = (policies, rails);
     }
@@ -132,6 +144,8 @@ impl Engine {
             baseline: self.baseline,
             previous: self.previous.clone(),
             reprieves: self.reprieves.clone(),
+            brakes: self.brakes.clone(),
+            offload: self.offload.clone(),
             trends: Some(self.trends.clone()),
         }
     }
@@ -158,6 +172,8 @@ impl Engine {
         (self.started, self.baseline) = (checkpoint.started, checkpoint.baseline);
         self.previous = checkpoint.previous.clone().filter(|_| same_policy);
         self.reprieves.clone_from(&checkpoint.reprieves);
+        self.brakes.clone_from(&checkpoint.brakes);
+        self.offload.clone_from(&checkpoint.offload);
         self.adopt_trends(checkpoint);
         true
     }
@@ -205,43 +221,48 @@ impl Engine {
         self.window.remember(sample);
         let before = self.window.baseline(sample.clock, ledger.released_at);
         (self.started, self.baseline) = (true, before.map(|before| before.clock));
+        self.brakes.observe(sample, &self.rails.brake);
+        let offloads =
+            !default_only && !self.rails.offload.pods.is_empty() && self.offload.is_due(sample.clock);
         let derive = |wants: &Wants| {
             let mut snapshot = snapshot::derive(sample, before, wants, &self.rails.protect, history.clone());
             self.trends.annotate(sample, &mut snapshot);
             self.reprieves.annotate(sample, &mut snapshot);
+            self.brakes.annotate(sample, &mut snapshot);
+            if offloads {
+                self.offload.annotate(sample, &self.rails.offload, &mut snapshot);
+            }
             snapshot
         };
-        let open = |configured| Consultation { configured, derive: &derive, snapshot: None, instance: None };
-        let mut order = vec![open(&self.policies.default)];
-        if !default_only {
-            order.insert(0, open(&self.policies.chosen));
+        let chosen = (!default_only).then_some(&self.policies.chosen);
+        let mut policies = Consultation::new(chosen.into_iter().chain([&self.policies.default]), &derive);
+
+        let mut limits = default_only.then(Vec::new);
+        if limits.is_none() && lacks_limits(policies.snapshot()) {
+            let wanted = limits.insert(policies.swap_limits()?).clone();
+            let planned =
+                guard::planned_limits(sample, policies.snapshot(), wanted, self.rails.caps.as_ref());
+            policies.plan_limits(planned);
         }
+        let assessment = policies.assess()?;
+        let ranking = policies.rank(&assessment)?;
+        let limits = limits.map_or_else(|| policies.swap_limits(), Ok)?;
+        let brakes = self
+            .rails
+            .brake
+            .is_on()
+            .then(|| policies.brakes(&assessment, &self.brakes.context(sample, before)));
+        let brakes = brakes.transpose()?;
+        let offload = offloads
+            .then(|| policies.offload(&assessment, &self.offload.context(sample.clock)))
+            .transpose()?;
+        let snapshot = policies.into_snapshot();
 
-        let assessment = first_answer(&mut order, "assess", |instance, settings, snapshot| {
-            match instance.assess(settings, snapshot)? {
-                AssessAnswer::UseDefault => Ok(None),
-                AssessAnswer::Decided(assessment) => check_assessment(&assessment).map(|()| Some(assessment)),
-            }
-        })?;
-        let ranking = first_answer(&mut order, "rank", |instance, settings, snapshot| {
-            match instance.rank(settings, snapshot, &assessment)? {
-                RankAnswer::UseDefault => Ok(None),
-                RankAnswer::Decided(ranking) => check_ranking(&ranking, snapshot).map(|()| Some(ranking)),
-            }
-        })?;
-        let limits = if default_only {
-            Vec::new()
-        } else {
-            first_answer(&mut order, "swap-limits", |instance, settings, snapshot| {
-                match instance.swap_limits(settings, snapshot)? {
-                    LimitsAnswer::UseDefault => Ok(None),
-                    LimitsAnswer::Decided(limits) => check_limits(&limits, snapshot).map(|()| Some(limits)),
-                }
-            })?
-        };
-        let snapshot = order.swap_remove(0).into_snapshot();
-        drop(order);
-
+        let brakes = brakes.map_or_else(Vec::new, |BrakePlan { orders, carry }| {
+            self.brakes.note_answer(carry, sample.clock);
+            orders
+        });
+        offload.iter().for_each(|plan| self.offload.note_answer(plan, sample));
         let first_met = |name: &String| previous.and_then(|previous| previous.conditions.get(name).copied());
         let conditions = assessment
             .conditions
@@ -255,11 +276,26 @@ impl Engine {
             carry: assessment.carry.clone(),
             fell_back: default_only,
         });
-        Ok(Answers { snapshot, assessment, ranking, limits })
+        Ok(Answers { snapshot, assessment, ranking, limits, brakes, offload })
     }
 
     fn conclude(&self, sample: &Sample, ledger: &Ledger, answers: Answers, policy: &Policy) -> Decision {
-        let Answers { snapshot, assessment, ranking, limits } = answers;
+        let Answers { snapshot, assessment, ranking, limits, brakes, offload } = answers;
+        let Rails { brake, protect, .. } = &self.rails;
+        let brakes = guard::bound_brakes(
+            self.brakes.candidates(sample, &brakes),
+            &brakes,
+            brake,
+            protect,
+            sample.page_size(),
+        );
+        let offload = (!self.rails.offload.pods.is_empty()).then(|| match offload {
+            Some(OffloadPlan { steps, full, .. }) => OffloadDecision {
+                full,
+                pods: guard::bound_offload(sample, &steps, assessment.level, &self.rails.offload, ledger),
+            },
+            None => self.offload.between_steps(sample),
+        });
         let (candidates, pods): (Vec<Candidate>, Vec<PodDecision>) = ranking
             .into_iter()
             .map(|ranked| {
@@ -327,9 +363,18 @@ impl Engine {
             },
             pods,
             containers: guard::container_limits(sample, &snapshot, limits, self.rails.caps.as_ref()),
+            brakes,
+            offload,
             warnings: warnings.collect(),
         }
     }
+}
+
+/// Whether a policy would have to work out some container's swap limit, for want of the one in force.
+fn lacks_limits(snapshot: &Snapshot) -> bool {
+    let mut containers = snapshot.pods.iter().flat_map(|pod| &pod.containers);
+    snapshot.node.source != Source::Cgroups
+        || containers.any(|one| one.kind != ContainerKind::Init && one.usage.swap_limit.is_none())
 }
 
 fn history(previous: Option<&Previous>, now: f64, ledger: &Ledger) -> History {
@@ -351,49 +396,4 @@ fn history(previous: Option<&Previous>, now: f64, ledger: &Ledger) -> History {
         carry: if evicted_since { Vec::new() } else { previous.carry.clone() },
         ..fresh
     }
-}
-
-/// One policy's part in a round. Its snapshot and its instance are made only if it is asked.
-struct Consultation<'a> {
-    configured: &'a Configured,
-    derive: &'a dyn Fn(&Wants) -> Snapshot,
-    snapshot: Option<Snapshot>,
-    instance: Option<Box<dyn Instance + 'a>>,
-}
-
-impl Consultation<'_> {
-    fn into_snapshot(self) -> Snapshot {
-        self.snapshot.unwrap_or_else(|| (self.derive)(&self.configured.wants))
-    }
-}
-
-/// Asks each policy in turn until one answers for itself.
-fn first_answer<T>(
-    order: &mut [Consultation],
-    export: &'static str,
-    call: impl Fn(&mut dyn Instance, &[crate::base::api::Setting], &Snapshot) -> Result<Option<T>, String>,
-) -> Result<T, Fault> {
-    let mut fault = Fault {
-        policy: String::new(),
-        export,
-        what: "it answered use-default, and is itself the default".into(),
-    };
-    for Consultation { configured, derive, snapshot, instance } in order {
-        let policy = &configured.policy;
-        let instance = match instance {
-            Some(instance) => instance,
-            None => instance
-                .insert(policy.component.instantiate().map_err(|what| policy.fault("start-up", what))?),
-        };
-        let answer = call(
-            instance.as_mut(),
-            &configured.settings,
-            snapshot.get_or_insert_with(|| derive(&configured.wants)),
-        );
-        if let Some(answer) = answer.map_err(|what| policy.fault(export, what))? {
-            return Ok(answer);
-        }
-        fault.policy.clone_from(&policy.description.name);
-    }
-    Err(fault)
 }

@@ -1,12 +1,17 @@
 //! From a sample to a decision: the config, the snapshot, the policy and the guard rails.
 
+mod brake_watch;
 pub mod config;
+mod consultation;
 pub mod decision;
 pub mod engine;
 pub mod explain;
 pub mod guard;
+mod offload_watch;
 pub mod policy;
+pub mod preview;
 mod rates;
+mod remedies;
 mod reprieves;
 pub mod settings;
 pub mod snapshot;

@@ -12,7 +12,9 @@ use crate::base::text::{excerpt, human};
 /// Marks a setting as meant for the default policy, which answers where a policy does not.
 pub const DEFAULT_PREFIX: &str = "default.";
 /// These reach the default policy with no prefix, so that a ranking-only policy can take them.
-const SHARED: [&str; 3] = ["swap-behavior", "swap-reserved", "pod-default"];
+const SHARED: [&str; 4] = ["swap-behavior", "swap-reserved", "pod-default", SWAP_FOR];
+/// The one map of texts whose keys are selectors.
+const SWAP_FOR: &str = "swap-for";
 
 /// One setting as it was given.
 #[derive(Clone, Debug, PartialEq)]
@@ -143,6 +145,9 @@ pub fn parse(spec: &SettingSpec, given: &Given) -> Result<Value, String> {
         Value::Text(_) => Value::Text(choice(scalar(given)?)?),
         Value::TextList(_) => {
             Value::TextList(list(given)?.into_iter().map(choice).collect::<Result<_, _>>()?)
+        }
+        Value::TextMap(_) if spec.name == SWAP_FOR => {
+            Value::TextMap(map(given, |text| text.rsplit_once('='))?.into_iter().collect())
         }
         Value::TextMap(_) => Value::TextMap(map(given, |text| text.split_once('='))?.into_iter().collect()),
         Value::NumberMap(_) => {

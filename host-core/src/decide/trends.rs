@@ -71,7 +71,9 @@ fn beside_pods(sample: &Sample) -> impl Iterator<Item = Subject<'_>> {
         ("balloon.", Some(snapshot::balloon(sample).map_or(0, |balloon| balloon.size_bytes))),
         ("unlisted-pods.", machine.all_pods.committed().map(|all| all.saturating_sub(listed))),
     ];
-    let cgroups = machine.outside_pods.iter().map(|(name, &bytes)| (format!("/{name}/").into(), Some(bytes)));
+    let tops = machine.outside_pods.iter().map(|(name, &bytes)| (name, Some(bytes)));
+    let daemons = machine.daemons.iter().map(|(name, counters)| (name, counters.committed()));
+    let cgroups = tops.chain(daemons).map(|(name, bytes)| (format!("/{name}/").into(), bytes));
     let subjects = wholes.map(|(key, bytes)| (key.into(), bytes)).into_iter().chain(cgroups);
     subjects.map(|(key, bytes)| Subject { key, bytes, restarts: 0, is_new: false })
 }

@@ -31,6 +31,16 @@ pub struct Pressure {
     pub full: PressureLine,
 }
 
+/// A `memory.high` that the agent has written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BrakeReading {
+    /// Its value.
+    pub limit: u64,
+    /// `high` in `memory.events`, which rises while the cgroup is over it.
+    pub hits: u64,
+}
+
 /// The figures of one cgroup. Sizes are bytes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -61,8 +71,12 @@ pub struct Counters {
     pub hugetlb: Option<u64>,
     /// Memory that is in both RAM and swap.
     pub swap_cached: Option<u64>,
-    /// The lower of `memory.max` and `memory.high`.
+    /// The lower of `memory.max` and `memory.high`, as it would be without `brake`.
     pub memory_limit: Option<Limit>,
+    /// The agent's brake, if one is in force.
+    pub brake: Option<BrakeReading>,
+    /// The RAM that it needs in order not to stall, as an agent that offloads it has found.
+    pub hot: Option<u64>,
     /// `memory.swap.current`.
     pub swap: Option<u64>,
     /// `memory.swap.max`.
@@ -80,15 +94,20 @@ pub struct Counters {
 }
 
 impl Counters {
-    /// What it takes of the RAM and swap that all pods compete for. A page that is in both counts once, or
-    /// swapping would look like growth.
-    pub fn committed(&self) -> Option<u64> {
+    /// The RAM that the kernel cannot just drop.
+    pub fn held(&self) -> Option<u64> {
         let in_ram = match (self.memory, self.page_cache) {
             (Some(memory), Some(cache)) => memory.saturating_sub(cache),
             _ => self.working_set?,
         };
-        let uncounted = [self.swap_cached, self.reclaimable_slab, self.hugetlb].into_iter().flatten();
-        let committed = uncounted.fold(in_ram.checked_add(self.swap.unwrap_or(0))?, u64::saturating_sub);
+        Some([self.reclaimable_slab, self.hugetlb].into_iter().flatten().fold(in_ram, u64::saturating_sub))
+    }
+
+    /// What it takes of the RAM and swap that all pods compete for. A page that is in both counts once, or
+    /// swapping would look like growth.
+    pub fn committed(&self) -> Option<u64> {
+        let committed =
+            self.held()?.checked_add(self.swap.unwrap_or(0))?.saturating_sub(self.swap_cached.unwrap_or(0));
         i64::try_from(committed).is_ok().then_some(committed)
     }
 }
@@ -147,6 +166,9 @@ pub struct Machine {
     pub system: Counters,
     /// By each cgroup at the top of the tree, the RAM and swap that it takes apart from the pods.
     pub outside_pods: BTreeMap<String, u64>,
+    /// The larger cgroups below those, by their path. They are read only where daemons may be braked.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub daemons: BTreeMap<String, Counters>,
     /// How the node is set up. It is slow to read and to change, so the agent's rounds go without.
     pub setup: Option<Box<NodeSetup>>,
 }

@@ -45,6 +45,7 @@ pub fn anonymize(sample: &mut Sample) {
     let uid = Aliases::new("uid", pods().flat_map(|pod| pod.mirror_of.iter().chain([&pod.uid])));
     let container = Aliases::new("container", pods().flat_map(|pod| &pod.containers).map(|one| &one.name));
     let owner = Aliases::new("Kind", pods().flat_map(|pod| &pod.owner_kind));
+    let workload = Aliases::new("owner", pods().flat_map(|pod| &pod.owner_name));
     let metadata =
         || pods().flat_map(|pod| pod.labels.iter().chain(&pod.annotations)).chain(&sample.node.labels);
     let key = Aliases::new("key", metadata().map(|(key, _)| key));
@@ -62,6 +63,9 @@ pub fn anonymize(sample: &mut Sample) {
     let cgroups = Aliases::new("cgroup", sample.machine.outside_pods.keys());
     let outside = take(&mut sample.machine.outside_pods).into_iter();
     sample.machine.outside_pods = outside.map(|(name, bytes)| (cgroups.of(&name), bytes)).collect();
+    let units = Aliases::new("cgroups/daemon", sample.machine.daemons.keys());
+    let daemons = take(&mut sample.machine.daemons).into_iter();
+    sample.machine.daemons = daemons.map(|(name, counters)| (units.of(&name), counters)).collect();
     for pod in &mut sample.pods {
         pod.counters.iter_mut().for_each(|counters| counters.unreadable = None);
         let figures =
@@ -81,6 +85,7 @@ pub fn anonymize(sample: &mut Sample) {
             (namespace.of(&info.namespace), name.of(&info.name), uid.of(&info.uid));
         info.mirror_of = info.mirror_of.as_deref().map(|hash| uid.of(hash));
         info.node_name = None;
+        info.owner_name = info.owner_name.as_deref().map(|name| workload.of(name));
         if let Some(kind) = info.owner_kind.as_mut().filter(|kind| !BUILT_IN_OWNERS.contains(&kind.as_str()))
         {
             *kind = owner.of(kind);

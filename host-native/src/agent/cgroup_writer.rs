@@ -1,4 +1,4 @@
-//! The agent's only writes to the node: containers' swap limits, and `cgroup.kill`.
+//! Writes containers' swap limits, and `cgroup.kill`.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -24,7 +24,8 @@ fn write(path: &Path, text: &str) -> io::Result<()> {
     File::options().write(true).truncate(true).open(path)?.write_all(text.as_bytes())
 }
 
-fn pod_cgroups(root: &NodeRoot) -> HashMap<String, PathBuf> {
+/// By UID.
+pub fn pod_cgroups(root: &NodeRoot) -> HashMap<String, PathBuf> {
     cgroups::kubepods(root).iter().flat_map(|kubepods| cgroups::pods(kubepods)).collect()
 }
 

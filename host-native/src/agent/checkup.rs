@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use swapwarden_core::doctor::{self, Check, Finding, Severity};
 use swapwarden_core::node_setup::NodeSetup;
-use swapwarden_core::sample::Sample;
+use swapwarden_core::sample::{PodSample, Sample};
 
 use super::notice::Notice;
 use super::round::{Checkup, Round};
@@ -29,6 +29,11 @@ pub async fn read_setup(shared: &Shared) -> NodeSetup {
 pub fn with_setup(round: &Round, setup: NodeSetup) -> Sample {
     let mut sample = round.sample.clone();
     sample.machine.setup = Some(NodeSetup { agent_grants_swap: round.config.grants_swap(), ..setup }.into());
+    let found = round.decision.offload.iter().flat_map(|offload| &offload.pods);
+    let hot: BTreeMap<&str, Option<u64>> = found.map(|pod| (pod.uid.as_str(), pod.hot_bytes)).collect();
+    for PodSample { info, counters, .. } in &mut sample.pods {
+        counters.iter_mut().for_each(|counters| counters.hot = hot.get(info.uid.as_str()).copied().flatten());
+    }
     sample
 }
 

@@ -4,24 +4,28 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use swapwarden_core::api::Level;
-use swapwarden_core::config::{Config, Mode};
+use swapwarden_core::config::{Config, FULL_TAINT, Mode};
 use swapwarden_core::decision::{Decision, Method, Victim};
 use swapwarden_core::engine::Engine;
-use swapwarden_core::guard::{Ledger, Rails, Refusal, Reply};
+use swapwarden_core::guard::{Ledger, Rails, Refusal, Reply, Stage};
 use swapwarden_core::kube::PodInfo;
 use swapwarden_core::recording::Header;
 use swapwarden_core::sample::Sample;
 use tokio::sync::mpsc;
 
+use super::brakes::Brakes;
 use super::cgroup_writer::{self, LimitWriter};
 use super::evictor::Order;
 use super::notice::Notice;
+use super::offloader::Offloader;
 use super::pace::Pace;
 use super::recorder::{Entry, Recorder};
+use super::remedy_report::RemedyReporter;
 use super::report::{self, Reporter};
 use super::round::Round;
 use super::setup::Setup;
 use super::shared::{Shared, now};
+use crate::node::daemons;
 
 /// The taint outlasts the pressure by this much, so that it does not flap, and so that the evicted
 /// pod's replacement goes elsewhere.
@@ -40,7 +44,10 @@ struct Decider<'a> {
     evictions: mpsc::Sender<Order>,
     ledger: Ledger,
     limits: LimitWriter,
+    brakes: Brakes<'a>,
+    offloader: Offloader,
     reporter: Reporter<'a>,
+    remedy_reporter: RemedyReporter,
     recorder: Recorder,
     pressed_at: Option<f64>,
 }
@@ -52,7 +59,10 @@ pub fn run(shared: &Shared, evictions: mpsc::Sender<Order>, recorder: Recorder) 
         evictions,
         ledger: Ledger::watching(),
         limits: LimitWriter::default(),
+        brakes: Brakes::adopt(shared),
+        offloader: Offloader::default(),
         reporter,
+        remedy_reporter: RemedyReporter::default(),
         recorder,
         pressed_at: None,
     };
@@ -61,6 +71,7 @@ pub fn run(shared: &Shared, evictions: mpsc::Sender<Order>, recorder: Recorder) 
     loop {
         let woken = shared.waker.sleep(pace.nap());
         shared.progress().heartbeat = now();
+        decider.brakes.release_if_unattended();
         let is_due = || {
             root.read_meminfo()
                 .map_or(true, |glance| pace.is_due(now(), &glance, || root.read_pages_back().unwrap_or(0)))
@@ -124,26 +135,26 @@ fn adopt(shared: &Shared, setup: Setup, before: Option<Active>) -> Active {
 
 impl Decider<'_> {
     fn round(&mut self, active: &mut Active) -> Result<Pace> {
-        let sample = self.sense()?;
+        let sample = self.sense(&active.config)?;
+        let offloaded = self.offloader.take_written();
+        self.shared.metrics.offloaded_bytes.inc_by(offloaded);
+        self.ledger.count_offloaded(offloaded, sample.clock);
         self.ledger.started_at.get_or_insert(sample.clock);
+        if let Some(flight) = self.ledger.in_flight.as_ref().filter(|flight| flight.stage != Stage::Requested)
+        {
+            self.reporter.evicted(&flight.victim, &sample);
+        }
         self.ledger.observe(&sample, &active.config.eviction);
         let checkpoint = active.engine.checkpoint();
         let (decision, fell_back) = self.decide(active, &sample)?;
         let cost = now() - sample.clock;
         let ledger_before = self.ledger.clone();
         let mode = active.config.mode;
-        if mode == Mode::Enforce {
-            if let Some(victim) = decision.verdict.victim() {
-                self.remove(victim, &decision, &active.config);
-            }
-            self.limits.apply(self.shared, &sample, &decision);
-        } else {
-            self.limits = LimitWriter::default();
-        }
-        self.steer_taint(&active.config, &decision, sample.clock);
+        self.act(&active.config, &sample, &decision);
 
         self.shared.metrics.decision_seconds.observe(cost);
         self.reporter.round(mode, &sample, &decision);
+        self.remedy_reporter.round(self.shared, mode, &sample, &decision);
         if let Some(shadow) = &mut active.shadow {
             self.reporter.shadow(&decision, shadow.decide(&sample, &ledger_before));
         }
@@ -163,14 +174,38 @@ impl Decider<'_> {
         Ok(pace)
     }
 
-    fn sense(&self) -> Result<Sample> {
+    fn act(&mut self, config: &Config, sample: &Sample, decision: &Decision) {
+        if config.mode == Mode::Enforce {
+            self.brakes.apply(&decision.brakes);
+            if let Some(victim) = decision.verdict.victim() {
+                self.remove(victim, decision, config);
+            }
+            self.offloader.apply(self.shared, decision);
+        } else {
+            self.brakes.apply(&[]);
+            self.offloader.call_off();
+        }
+        if config.mode == Mode::Observe {
+            self.limits = LimitWriter::default();
+        } else {
+            self.limits.apply(self.shared, sample, decision);
+        }
+        self.steer_taints(config, decision, sample.clock);
+    }
+
+    fn sense(&self, config: &Config) -> Result<Sample> {
         let clock = now();
         let (node, kubelet, pods) = {
             let cluster = self.shared.cluster();
             let pods: Vec<PodInfo> = cluster.pods.iter().flat_map(|pods| pods.values().cloned()).collect();
             (cluster.node.clone().unwrap_or_default(), cluster.kubelet.clone(), pods)
         };
-        Ok(Sample { clock, ..self.shared.options.root.sample(node, kubelet, pods)? })
+        let root = &self.shared.options.root;
+        let mut sample = Sample { clock, ..root.sample(node, kubelet, pods)? };
+        if config.brake.daemons {
+            sample.machine.daemons = daemons::read(root);
+        }
+        Ok(sample)
     }
 
     /// The decision, and whether it is the fallback's.
@@ -214,12 +249,18 @@ impl Decider<'_> {
         }
     }
 
-    fn steer_taint(&mut self, config: &Config, decision: &Decision, now: f64) {
+    fn steer_taints(&mut self, config: &Config, decision: &Decision, now: f64) {
         let lingering = self.pressed_at.filter(|pressed| now - pressed < TAINT_LINGER_SECONDS);
         self.pressed_at = if decision.pressure.level == Level::None { lingering } else { Some(now) };
-        let wanted = self.pressed_at.is_some() && config.mode == Mode::Enforce && config.taint.enabled;
-        let wanted = wanted.then(|| config.taint.key.clone());
-        if std::mem::replace(&mut self.shared.progress().taint, wanted.clone()) != wanted {
+        let is_full = decision.offload.as_ref().is_some_and(|offload| offload.full.is_some());
+        let taints = [(self.pressed_at.is_some(), config.taint.key.as_str()), (is_full, FULL_TAINT)];
+        let may_taint = config.mode == Mode::Enforce && config.taint.enabled;
+        let wanted: Vec<String> = taints
+            .into_iter()
+            .filter(|&(is_due, _)| is_due && may_taint)
+            .map(|(_, key)| key.into())
+            .collect();
+        if std::mem::replace(&mut self.shared.progress().taints, wanted.clone()) != wanted {
             self.shared.taints_changed.notify_one();
         }
     }

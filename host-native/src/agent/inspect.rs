@@ -39,6 +39,7 @@ pub async fn run(shared: Arc<Shared>, recent: Recent) {
     let port = shared.options.inspect_port;
     let routes = Router::new()
         .route("/v1/sample", get(sample))
+        .route("/v1/verdicts", get(verdicts))
         .route("/v1/recordings", get(recordings))
         .route("/v1/recordings/current", get(async move || current(&recent)))
         .route("/v1/recordings/{name}", get(recording));
@@ -68,6 +69,10 @@ async fn sample(State(shared): State<Arc<Shared>>) -> Result<String, Failure> {
     let mut sample = checkup::with_setup(&round, setup);
     capture::trim(&mut sample, &round.annotations);
     capture::to_text(&sample).map_err(failure)
+}
+
+async fn verdicts(State(shared): State<Arc<Shared>>) -> Result<String, Failure> {
+    serde_json::to_string(&shared.verdicts.tallies()).map_err(failure)
 }
 
 async fn recordings(State(shared): State<Arc<Shared>>) -> Result<String, Failure> {

@@ -1,24 +1,28 @@
 //! The node agent.
 //!
 //! Three threads keep a decision from ever waiting on anything slow. The decider reads the node,
-//! decides and writes cgroup files. The loader compiles policies. The main thread runs everything
+//! decides and writes cgroup files, or hands a write that can block to a thread of its own. The loader compiles policies. The main thread runs everything
 //! that touches the network. They meet in [`Shared`] and in bounded queues.
 
+mod brakes;
 mod cgroup_writer;
 mod checkup;
 mod configz;
 mod decider;
 mod events;
 mod evictor;
+mod gauges;
 mod inspect;
 mod kubelet_files;
 mod listener;
 mod loader;
 mod metrics;
 mod notice;
+mod offloader;
 mod options;
 mod pace;
 mod recorder;
+mod remedy_report;
 mod report;
 mod round;
 mod self_protection;
@@ -27,17 +31,20 @@ mod setup;
 mod shared;
 mod stamp;
 mod taint;
+mod verdicts;
 mod waker;
 mod watch;
 
 use std::sync::Arc;
 use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 use tracing_appender::non_blocking::NonBlockingBuilder;
 
+pub use brakes::release_all as release_brakes;
 pub use options::{KubeletSource, Options, RecorderOptions};
 pub use setup::check_config;
 use shared::Shared;
@@ -46,6 +53,7 @@ const QUEUED_LOG_LINES: usize = 1024;
 const QUEUED_EVENTS: usize = 64;
 /// The guard rails allow one eviction at a time; a second slot lets a shorter grace follow it.
 const QUEUED_EVICTIONS: usize = 2;
+const LONGEST_ROUND: Duration = Duration::from_secs(5);
 
 /// Runs until SIGTERM or SIGINT.
 pub fn run(options: Options) -> Result<()> {
@@ -93,13 +101,14 @@ async fn serve(
 
     let (evictions, queued_evictions) = mpsc::channel(QUEUED_EVICTIONS);
     let (recorder, recent) = recorder::start(&shared)?;
-    let decider = start_thread("decider", &shared, move |shared| decider::run(shared, evictions, recorder))?;
+    let mut decider =
+        start_thread("decider", &shared, move |shared| decider::run(shared, evictions, recorder))?;
     let loader = start_thread("loader", &shared, move |shared| loader::run(shared, config))?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let outcome = tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
-        _ = decider => Err(anyhow!("the decider failed")),
+        _ = &mut decider => Err(anyhow!("the decider failed")),
         _ = loader => Err(anyhow!("the loader failed")),
         () = watch::pods(&shared, client.clone()) => Err(anyhow!("the watch of pods ended")),
         () = watch::node(&shared, client.clone()) => Err(anyhow!("the watch of the Node ended")),
@@ -112,6 +121,15 @@ async fn serve(
         outcome = server::run(shared.clone(), listener) => outcome,
     };
     shared.stop();
+    // A round that is under way could set a brake after they have been released.
+    if !decider.is_terminated() {
+        let _ = tokio::time::timeout(LONGEST_ROUND, decider).await;
+    }
+    match release_brakes(&shared.options.root) {
+        Ok(0) => {}
+        Ok(count) => tracing::info!(count, "brakes released"),
+        Err(error) => tracing::error!(error = format!("{error:#}"), "a brake is left to the next agent"),
+    }
     taint::remove_at_exit(&shared, client).await;
     tracing::info!("agent stopped");
     outcome

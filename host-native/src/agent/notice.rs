@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
-use swapwarden_core::decision::{PodDecision, Victim};
+use swapwarden_core::decision::{Braked, PodDecision, Victim};
 use swapwarden_core::kube::PodInfo;
 use swapwarden_core::text::{excerpt, printable};
 
@@ -39,6 +39,16 @@ impl Notice {
 
     pub fn on_victim(reason: &'static str, pod: &Victim, message: &str) -> Notice {
         Notice::on_node(reason, message).about(&pod.namespace, &pod.name, &pod.uid)
+    }
+
+    /// A daemon has no object of its own, so its Events are the Node's.
+    pub fn on_braked(reason: &'static str, subject: &Braked, message: &str) -> Notice {
+        match subject {
+            Braked::Pod { namespace, name, uid } => {
+                Notice::on_node(reason, message).about(namespace, name, uid)
+            }
+            Braked::Daemon { .. } => Notice::on_node(reason, message),
+        }
     }
 
     fn about(self, namespace: &str, name: &str, uid: &str) -> Notice {

@@ -16,6 +16,9 @@ const PAGING_ROUND_SECONDS: f64 = 1.0;
 /// No pod can go while the cause is outside the pods, and that can last for hours on a node with no
 /// time to spare. Growth still brings a round at the next glance.
 const OUTSIDE_CAUSE_ROUND_SECONDS: f64 = 1.0;
+/// A brake follows the node's room, and has to go soon after it is no longer needed.
+const BRAKED_ROUND_SECONDS: f64 = 1.0;
+const OFFLOAD_ROUND_SECONDS: f64 = 5.0;
 const CALM_ROUND_SECONDS: (f64, f64) = (2.0, 30.0);
 /// The share of a core that calm rounds may take, within the bounds above. Recording and checking them
 /// takes about half as much again.
@@ -62,9 +65,15 @@ impl Pace {
             (Some(Limit::Bytes(limit)), Some(used)) => limit.saturating_sub(used),
             _ => u64::MAX,
         };
+        let remedies = [
+            (!decision.brakes.is_empty(), BRAKED_ROUND_SECONDS),
+            (decision.offload.is_some(), OFFLOAD_ROUND_SECONDS),
+        ];
+        let asked_for = remedies.into_iter().filter_map(|(is_on, seconds)| is_on.then_some(seconds));
         Pace {
             at: sample.clock,
-            interval: interval(pressure.level, &decision.verdict.action, cost, busy),
+            interval: asked_for
+                .fold(interval(pressure.level, &decision.verdict.action, cost, busy), f64::min),
             slack: pressure.available_bytes.map_or(available as f64, |bytes| bytes as f64)
                 - pressure.threshold_bytes.unwrap_or(0) as f64,
             used: used(machine),

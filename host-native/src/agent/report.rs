@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use swapwarden_core::api::{Cause, Level, Source};
 use swapwarden_core::config::Mode;
-use swapwarden_core::decision::{Action, Decision, PodDecision, Victim};
+use swapwarden_core::decision::{Action, Braked, Decision, PodDecision, Victim};
 use swapwarden_core::policy::Fault;
 use swapwarden_core::sample::Sample;
 use swapwarden_core::text::human;
 
 use super::notice::Notice;
 use super::shared::{Shared, now};
+use super::verdicts::Verdict;
 
 /// How soon the same Event may be sent again.
 const REPEAT_SECONDS: f64 = 300.0;
@@ -128,8 +129,9 @@ impl<'a> Reporter<'a> {
         self.last = outcome;
         log(mode, decision);
         match action {
-            Action::Evict { victim } if mode == Mode::Observe && self.is_news("WouldEvict", &victim.uid) => {
+            Action::Evict { victim } if mode != Mode::Enforce && self.is_news("WouldEvict", &victim.uid) => {
                 self.shared.metrics.count_eviction("observed");
+                self.count(Verdict::WouldEvict, victim, sample);
                 self.shared.tell(Notice::on_victim("WouldEvict", victim, &explain(decision)));
             }
             Action::Hold { hold } => {
@@ -145,6 +147,18 @@ impl<'a> Reporter<'a> {
             }
             _ => {}
         }
+    }
+
+    /// The pod has been told to go, or killed. That can take several steps, which count as one.
+    pub fn evicted(&mut self, victim: &Victim, sample: &Sample) {
+        if self.is_news("Evicted", &victim.uid) {
+            self.count(Verdict::Evicted, victim, sample);
+        }
+    }
+
+    fn count(&self, verdict: Verdict, victim: &Victim, sample: &Sample) {
+        let Victim { namespace, name, uid, .. } = victim.clone();
+        self.shared.verdicts.count(verdict, &Braked::Pod { namespace, name, uid }, sample);
     }
 
     pub fn fault(&mut self, export: &'static str, error: &str) {

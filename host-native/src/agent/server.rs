@@ -29,7 +29,7 @@ pub async fn run(shared: Arc<Shared>, listener: TcpListener) -> Result<()> {
 async fn metrics(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
     let latest = shared.progress().latest.clone();
     let checkup = shared.progress().checkup.clone();
-    let text = shared.metrics.render(latest.as_deref(), &checkup);
+    let text = shared.metrics.render(latest.as_deref(), &checkup, &shared.verdicts.tallies());
     text.map(|text| ([(CONTENT_TYPE, TEXT_FORMAT)], text)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
 }
 

@@ -44,11 +44,12 @@ pub fn read(path: Option<&Path>) -> Result<Config> {
 }
 
 pub fn require_cgroup_v2(config: &Config, root: &NodeRoot) -> Result<()> {
-    if config.mode == Mode::Enforce {
+    if config.mode != Mode::Observe {
         let version = cgroups::version(root);
         ensure!(
             version != Some(1),
-            "mode enforce needs cgroup v2, and this node has cgroup v1: boot it with systemd.unified_cgroup_hierarchy=1, or use mode observe"
+            "mode {} needs cgroup v2, and this node has cgroup v1: boot it with systemd.unified_cgroup_hierarchy=1, or use mode observe",
+            config.mode.as_str()
         );
     }
     Ok(())

@@ -16,6 +16,7 @@ use super::notice::Notice;
 use super::options::Options;
 use super::round::{Checkup, Round};
 use super::setup::Setup;
+use super::verdicts::Verdicts;
 use super::waker::Waker;
 
 /// Seconds on the clock that samples use.
@@ -77,14 +78,15 @@ pub struct Progress {
     pub latest: Option<Arc<Round>>,
     /// Why the last round gave no decision.
     pub failure: Option<String>,
-    /// The key of the taint that the node should have.
-    pub taint: Option<String>,
+    /// The keys of the taints that the node should have.
+    pub taints: Vec<String>,
     pub checkup: Arc<Checkup>,
 }
 
 pub struct Shared {
     pub options: Options,
     pub metrics: Metrics,
+    pub verdicts: Verdicts,
     /// Starts a round.
     pub waker: Waker,
     /// The taints that the node has, or should have, have changed.
@@ -107,6 +109,7 @@ impl Shared {
             waker: Waker::new(&options.root)?,
             options,
             metrics: Metrics::default(),
+            verdicts: Verdicts::default(),
             taints_changed: Notify::new(),
             events,
             cluster: Mutex::default(),

@@ -1,4 +1,4 @@
-//! Keeps the Node's taint in step with the pressure.
+//! Keeps the Node's taints in step with the decisions.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use crate::cluster::taint::{self, corrected};
 const RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
-async fn correct(shared: &Shared, client: Client, wanted: Option<&str>) -> Result<()> {
+async fn correct(shared: &Shared, client: Client, wanted: &[String]) -> Result<()> {
     let taints = taint::correct(&Api::all(client), &shared.options.node, wanted).await?;
     // The watch may be slower to say so, or down.
     shared.cluster().taints = taints;
@@ -22,12 +22,12 @@ async fn correct(shared: &Shared, client: Client, wanted: Option<&str>) -> Resul
 pub async fn run(shared: &Shared, client: Client) {
     let mut pause = RETRY;
     loop {
-        let wanted = shared.progress().taint.clone();
-        let in_step = corrected(&shared.cluster().taints, wanted.as_deref()).is_none();
+        let wanted = shared.progress().taints.clone();
+        let in_step = corrected(&shared.cluster().taints, &wanted).is_none();
         if in_step {
             pause = RETRY;
             shared.taints_changed.notified().await;
-        } else if let Err(error) = correct(shared, client.clone(), wanted.as_deref()).await {
+        } else if let Err(error) = correct(shared, client.clone(), &wanted).await {
             shared.metrics.count_api_error("taint");
             tracing::warn!(error = format!("{error:#}"), "the taint could not be changed");
             sleep(pause).await;
@@ -37,14 +37,14 @@ pub async fn run(shared: &Shared, client: Client) {
 }
 
 pub async fn remove_at_exit(shared: &Shared, client: Client) {
-    let was_wanted = shared.progress().taint.is_some();
-    let is_there = corrected(&shared.cluster().taints, None).is_some();
+    let was_wanted = !shared.progress().taints.is_empty();
+    let is_there = corrected(&shared.cluster().taints, &[]).is_some();
     if !was_wanted && !is_there {
         return;
     }
     // Twice, since the kubelet's own updates of the Node can conflict with a patch.
-    if correct(shared, client.clone(), None).await.is_err()
-        && let Err(error) = correct(shared, client, None).await
+    if correct(shared, client.clone(), &[]).await.is_err()
+        && let Err(error) = correct(shared, client, &[]).await
     {
         tracing::error!(
             error = format!("{error:#}"),

@@ -58,7 +58,7 @@ pub struct Arguments {
     /// The port on 127.0.0.1 that serves samples and recordings to a port-forward
     #[arg(long, value_name = "PORT", default_value_t = INSPECT_PORT)]
     inspect_port: u16,
-    /// Save the last minutes here around each eviction, hold and kernel OOM kill [default: only keep them in memory]
+    /// Save the last minutes here around each brake, eviction, hold and kernel OOM kill [default: only keep them in memory]
     #[arg(long, value_name = "DIR")]
     recordings: Option<PathBuf>,
     /// The most disk space for recordings. The oldest are deleted
@@ -70,6 +70,12 @@ pub struct Arguments {
 enum Command {
     /// The chart's sweeper pod: waits until its Deployment is deleted, then removes every node's taint
     Sweeper(Connection),
+    /// Release the brakes that an agent has left on this node, if it was killed and will not start again
+    Release {
+        /// The folder that holds the node's sys
+        #[arg(long, value_name = "DIR", default_value = "/")]
+        root: PathBuf,
+    },
 }
 
 /// An IPv6 socket takes IPv4 too, but a kernel can lack IPv6.
@@ -89,6 +95,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         output::log_plainly();
         connection.run(async |cluster| cluster.sweep_at_uninstall().await)?;
         return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(Command::Release { root }) = &arguments.command {
+        return output::print(&format!(
+            "brakes released: {}\n",
+            agent::release_brakes(&NodeRoot::new(root))?
+        ));
     }
     if arguments.print_schema {
         return output::print(&(serde_json::to_string_pretty(&schemars::schema_for!(Config))? + "\n"));

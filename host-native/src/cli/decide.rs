@@ -1,5 +1,6 @@
 //! `rank`, `limits` and `compare`.
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -7,6 +8,7 @@ use clap::Args;
 use serde::Serialize;
 use swapwarden_core::decision::Decision;
 use swapwarden_core::guard::Ledger;
+use swapwarden_core::preview;
 
 use super::output::{Output, note};
 use super::setup::Setup;
@@ -48,8 +50,13 @@ struct Comparison<'a> {
 fn decide(source: &Source, setup: &Setup, policies: &[String]) -> Result<Vec<Decision>> {
     let sample = source.load()?;
     let engines = setup.engines(policies, &sample.node.labels)?;
-    let decisions = engines.into_iter().map(|mut engine| engine.decide(&sample, &Ledger::default()));
-    let decisions = decisions.collect::<Result<Vec<Decision>, _>>()?;
+    let (mut decisions, mut idle_parts) = (Vec::new(), BTreeSet::new());
+    for mut engine in engines {
+        let decision = engine.decide(&sample, &Ledger::default())?;
+        idle_parts.extend(preview::idle_parts(&engine, &sample, &decision));
+        decisions.push(decision);
+    }
+    idle_parts.iter().for_each(|text| note(text));
     for warning in decisions.iter().take(1).flat_map(|decision| &decision.warnings) {
         note(&format!("pod {}/{}: {}", warning.namespace, warning.name, warning.reason));
     }

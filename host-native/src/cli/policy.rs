@@ -188,6 +188,7 @@ fn describe_in_full(inspection: &Inspection) -> Value {
     let mut all = describe(&inspection.policy);
     all["sizeBytes"] = json!(inspection.file_bytes);
     all["wit"] = json!(sandbox::INTERFACE);
+    all["remedies"] = json!(inspection.has_remedies.then_some(sandbox::REMEDIES));
     all["reads"] = json!(inspection.wants);
     all["imports"] = json!(inspection.imports);
     all["cost"] = json!({"pods": FULL_NODE_PODS, "calls": calls.collect::<Value>()});

@@ -19,7 +19,7 @@ pub struct Setup {
     /// Change a setting; repeat for more, or for more entries of a list. `policy list` names them
     #[arg(long = "set", value_name = "KEY=VALUE")]
     pub settings: Vec<String>,
-    /// The agent's config: preview its policy, settings, protections and caps
+    /// The agent's config, or the chart's values: preview its policy, settings, protections and caps
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
 }

@@ -7,6 +7,7 @@ mod node;
 mod recordings;
 mod sweeper;
 pub mod taint;
+mod tally;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -18,6 +19,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 pub use node::LiveNode;
 pub use recordings::{RecordingList, SavedRecording, is_recording_name};
+pub use tally::Tally;
 
 /// Set on each flag: for the whole struct, it would take in the flags that follow.
 const HEADING: &str = "Live cluster";

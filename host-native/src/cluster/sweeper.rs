@@ -67,11 +67,11 @@ impl Cluster {
         let nodes: Api<Node> = Api::all(self.client.clone());
         let if_tainted = |node: Node| {
             let taints = node.spec.as_ref().and_then(|spec| spec.taints.as_deref()).unwrap_or_default();
-            Ok(taint::corrected(taints, None).map(|_| node.name_any()))
+            Ok(taint::corrected(taints, &[]).map(|_| node.name_any()))
         };
         let mut outcome = Ok(());
         for name in self.list("list nodes", nodes.clone(), ListParams::default(), if_tainted).await? {
-            let removal = taint::correct(&nodes, &name, None).await;
+            let removal = taint::correct(&nodes, &name, &[]).await;
             outcome = outcome.and(removal.map(drop).with_context(|| format!("node {name}")));
         }
         outcome

@@ -11,6 +11,7 @@ use swapwarden_core::config::Config;
 use swapwarden_core::engine::{Engine, Policies};
 use swapwarden_core::guard::Rails;
 use swapwarden_core::policy::Policy;
+use swapwarden_core::policy_test::PolicyTest;
 use swapwarden_core::settings::GivenSettings;
 
 use crate::policies::PolicyFile;
@@ -119,9 +120,9 @@ impl Candidate {
         Policies::configure(&self.policy, &self.default, &given)
     }
 
-    /// An engine with no history.
-    pub fn engine(&self, own: &Settings) -> Result<Engine, String> {
-        Ok(Engine::new(self.configure(own)?, self.rails.clone()))
+    /// An engine with no history, set up for a test.
+    pub fn engine(&self, test: &PolicyTest) -> Result<Engine, String> {
+        Ok(Engine::new(self.configure(&test.settings)?, test.rails(&self.rails)))
     }
 
     /// The same with other clocks and random numbers.

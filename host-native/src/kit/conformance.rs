@@ -1,6 +1,7 @@
 //! What every policy must do, whatever it decides, checked on generated nodes.
 
 use swapwarden_core::api::Wants;
+use swapwarden_core::config::{Brake, Offload, PodSelector};
 use swapwarden_core::decision::{ContainerDecision, Decision, PodDecision};
 use swapwarden_core::engine::Engine;
 use swapwarden_core::guard::Rails;
@@ -155,6 +156,15 @@ fn has_fuel_to_spare(cost: &Cost) -> Result<(), String> {
     Ok(())
 }
 
+fn with_every_remedy() -> Rails {
+    let every_pod = PodSelector { namespaces: vec!["*".into()], ..PodSelector::default() };
+    Rails {
+        brake: Brake { pods: true, daemons: true, ..Brake::default() },
+        offload: Offload { pods: vec![every_pod], ..Offload::default() },
+        ..Rails::default()
+    }
+}
+
 fn decide(
     candidate: &Candidate,
     settings: &Settings,
@@ -162,7 +172,7 @@ fn decide(
     order: Option<u64>,
 ) -> Result<Vec<Decision>, String> {
     // The operator's caps could hide a difference, and are not the policy's doing.
-    let mut engine = Engine::new(candidate.configure(settings)?, Rails::default());
+    let mut engine = Engine::new(candidate.configure(settings)?, with_every_remedy());
     let decisions = scenario.rounds().map(|mut round| {
         if let Some(seed) = order {
             generate::reorder(&mut round.sample.pods, seed);

@@ -13,6 +13,8 @@ pub struct Inspection {
     pub policy: Policy,
     /// The size of its file.
     pub file_bytes: usize,
+    /// Whether it exports the questions of WIT 1.1.0.
+    pub has_remedies: bool,
     /// Its imports.
     pub imports: Vec<String>,
     /// The keys that it reads with these settings, if it accepts them.
@@ -31,6 +33,7 @@ impl Inspection {
         Inspection {
             policy: candidate.policy.clone(),
             file_bytes: candidate.file_bytes,
+            has_remedies: candidate.sandboxed.has_remedies(),
             imports: candidate.sandboxed.imports(),
             wants: wants.ok(),
             seen: candidate.observer.take(),

@@ -95,7 +95,7 @@ fn outcome(name: String, file: Option<&Path>, start: Instant, failure: Option<Fa
 fn run_case(candidate: &Candidate, case: &Case) -> Outcome {
     let start = Instant::now();
     let settings = &case.test.settings;
-    let mut failure = match candidate.engine(settings) {
+    let mut failure = match candidate.engine(&case.test) {
         Ok(engine) => case.scenario.run(engine).err().map(|failure| *failure),
         Err(refusal) => Some(misbehaviour(refusal)),
     };

@@ -8,8 +8,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use rustix::fs::{CWD, FileType, Mode, OFlags, RawDir, fstat, openat};
 use swapwarden_core::api::Limit;
-use swapwarden_core::readings::Counters;
+use swapwarden_core::readings::{BrakeReading, Counters};
 
+use super::brake::Record;
 use super::kernel_file::{KernelFile, is_absence};
 
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
@@ -88,7 +89,7 @@ impl Cgroup {
             // They bind nothing.
             (counters.memory_limit, counters.swap_limit) = (None, None);
         } else if let Some(leaf) = self.child(RUNTIME_LEAF)? {
-            counters.memory_limit = tighter(counters.memory_limit, leaf.memory_limit()?);
+            counters.memory_limit = tighter(counters.memory_limit, leaf.memory_limit()?.0);
             counters.swap_limit = tighter(counters.swap_limit, leaf.swap_limit()?);
         }
         Ok(counters)
@@ -104,8 +105,22 @@ impl Cgroup {
         self.file(c"memory.swap.max")?.limit()
     }
 
-    fn memory_limit(&self) -> Result<Option<Limit>> {
-        Ok(tighter(self.file(c"memory.max")?.limit()?, self.file(c"memory.high")?.limit()?))
+    /// The limit that it has of its own, and the agent's brake.
+    fn memory_limit(&self) -> Result<(Option<Limit>, Option<BrakeReading>)> {
+        let (max, high) = (self.file(c"memory.max")?.limit()?, self.file(c"memory.high")?.limit()?);
+        if let (Some(Limit::Bytes(limit)), Some(folder)) = (high, &self.folder)
+            && let Some(earlier) =
+                Record::of(folder.as_fd()).and_then(|record| record.under(Limit::Bytes(limit)))
+        {
+            let [hits] = self.file(c"memory.events")?.keyed(["high"])?;
+            return Ok((tighter(max, Some(earlier)), Some(BrakeReading { limit, hits: hits.unwrap_or(0) })));
+        }
+        Ok((tighter(max, high), None))
+    }
+
+    pub fn ram_and_swap(&self) -> Result<u64> {
+        let sizes = [self.file(c"memory.current")?.number()?, self.file(c"memory.swap.current")?.number()?];
+        Ok(sizes.into_iter().flatten().fold(0, u64::saturating_add))
     }
 
     /// What it takes of RAM and swap. Most cgroups at the top are empty, and cost one read.
@@ -145,6 +160,7 @@ impl Cgroup {
             reclaimable_slab,
             hugetlb,
         ] = self.file(c"memory.stat")?.keyed(keys)?;
+        let (memory_limit, brake) = self.memory_limit()?;
         Ok(Counters {
             identity: self.folder.as_ref().and_then(|folder| Some(fstat(folder).ok()?.st_ino)),
             memory,
@@ -158,7 +174,8 @@ impl Cgroup {
             reclaimable_slab,
             hugetlb,
             swap_cached,
-            memory_limit: self.memory_limit()?,
+            memory_limit,
+            brake,
             swap,
             swap_limit: self.swap_limit()?,
             anon_refaults,

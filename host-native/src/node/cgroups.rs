@@ -14,7 +14,7 @@ use super::kernel_file::KernelFile;
 /// Where the tree is, below a node's root.
 pub const MOUNT: &str = "sys/fs/cgroup";
 
-fn children(parent: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
+pub(super) fn children(parent: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
     Cgroup::open(parent.into()).map(Cgroup::children).unwrap_or_default().into_iter()
 }
 

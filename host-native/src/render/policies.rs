@@ -9,7 +9,7 @@ use swapwarden_core::text::human;
 use super::table::{Cell, Table};
 use crate::kit::conformance::FULL_NODE_PODS;
 use crate::kit::inspection::Inspection;
-use crate::sandbox::INTERFACE;
+use crate::sandbox::{INTERFACE, REMEDIES};
 
 /// The policies, then each setting once, with the policies that have it.
 pub fn policies(policies: &[Policy]) -> String {
@@ -54,6 +54,11 @@ pub fn inspection(inspection: &Inspection) -> String {
         ("sha256", inspection.policy.component.digest().into()),
         ("size", human(inspection.file_bytes as u64)),
         ("WIT", INTERFACE.into()),
+        (
+            "remedies",
+            if inspection.has_remedies { REMEDIES } else { "none: the default policy brakes and offloads" }
+                .into(),
+        ),
         ("labels", reads(|wants| &wants.labels)),
         ("annotations", reads(|wants| &wants.annotations)),
         ("node labels", reads(|wants| &wants.node_labels)),

@@ -1,6 +1,7 @@
 //! `rank`.
 
-use swapwarden_core::decision::{Action, Decision, PodDecision};
+use swapwarden_core::decision::{Action, BrakeAction, Braked, Decision, PodDecision};
+use swapwarden_core::text::human;
 
 use super::table::{BAD, Cell, FAINT, Table, WARN};
 use super::{size, state};
@@ -14,7 +15,10 @@ pub fn rank(decision: &Decision) -> String {
         state(&decision.pressure),
         Cell::new(&decision.pressure.reason)
     );
-    text += &format!("{}\n\n", Cell::new(format!("Policy {} {}.", decision.policy, verdict(decision))));
+    let sentences =
+        [format!("Policy {} {}", decision.policy, verdict(decision))].into_iter().chain(remedies(decision));
+    text.extend(sentences.map(|sentence| format!("{}.\n", Cell::new(sentence))));
+    text += "\n";
     if decision.pods.is_empty() {
         return text + "The node has no pods.\n";
     }
@@ -45,9 +49,34 @@ fn verdict(decision: &Decision) -> String {
     }
 }
 
+fn remedies(decision: &Decision) -> Vec<String> {
+    let brakes = decision.brakes.iter().map(|brake| {
+        let what = match (brake.action, brake.subject.key()) {
+            (BrakeAction::Brake, who) => {
+                format!("brakes {who} at {} of RAM", brake.limit_bytes.map_or("?".into(), human))
+            }
+            (BrakeAction::Release, who) => format!("releases {who}"),
+            (BrakeAction::Refuse, who) => format!("may not brake {who}"),
+        };
+        format!("It {what}: {}", brake.reason)
+    });
+    let offload = decision.offload.iter().flat_map(|offload| {
+        let steps = || offload.pods.iter().map(|pod| pod.bytes).filter(|&bytes| bytes > 0);
+        let (bytes, chosen) = (human(steps().fold(0, u64::saturating_add)), offload.pods.len());
+        let step = format!(
+            "It offloads {bytes} in this step, from {} of the {chosen} pods that are chosen",
+            steps().count()
+        );
+        [Some(step), offload.full.as_ref().map(|why| format!("The node takes no more pods: {why}"))]
+    });
+    brakes.chain(offload.flatten()).collect()
+}
+
 fn standing(decision: &Decision, pod: &PodDecision) -> Cell {
+    let is_this = |subject: &Braked| matches!(subject, Braked::Pod { .. }) && subject.key() == pod.key();
     match decision.verdict.victim() {
         Some(victim) if victim.key() == pod.key() => Cell::styled("evict", BAD),
+        _ if decision.braked().any(|(subject, _)| is_this(subject)) => Cell::styled("brake", WARN),
         _ if pod.protected => Cell::styled("protected", FAINT),
         _ if pod.offender => Cell::styled("offender", WARN),
         _ => Cell::styled("-", FAINT),

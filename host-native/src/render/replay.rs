@@ -4,9 +4,10 @@ use k8s_openapi::jiff::Timestamp;
 use swapwarden_core::api::{Cause, Level};
 use swapwarden_core::config::Mode;
 use swapwarden_core::decision::Action;
-use swapwarden_core::replay::{Event, FirstAction, Moment, Outcome, Replay, Stance};
+use swapwarden_core::replay::{Event, FirstAction, Moment, Outcome, Replay, RunnerUp, Stance};
 use swapwarden_core::text::{first_few, human};
 
+use super::size;
 use super::table::{BAD, Cell, FAINT, STRONG, Table, WARN};
 
 /// Between changes, the table shows about this many rows.
@@ -35,8 +36,9 @@ pub fn timeline(replay: &Replay) -> String {
     }
 
     let policies = replay.policies.iter().map(|outcome| outcome.policy.to_uppercase());
-    let headings =
-        [">TIME".into(), "AGENT".into()].into_iter().chain(policies).chain(["WHAT HAPPENED".into()]);
+    let figures = replay.victim.iter().flat_map(|_| [">RAM".into(), ">SWAP".into()]);
+    let first = ["UTC", ">TIME", "AGENT"].map(String::from).into_iter();
+    let headings = first.chain(policies).chain(figures).chain(["WHAT HAPPENED".into()]);
     let mut table = Table::new(headings);
     let mut shown: Option<&Moment> = None;
     for (index, moment) in replay.timeline.iter().enumerate() {
@@ -53,11 +55,20 @@ pub fn timeline(replay: &Replay) -> String {
         });
         let time = Cell::new(format!("{:.1} s", moment.seconds));
         let events = Cell::new(first_few(moment.events.iter().map(Event::to_string)));
-        table.row([time, stance(&moment.agent, false)].into_iter().chain(policies).chain([events]));
+        let figures = replay.victim.iter().flat_map(|_| match moment.victim {
+            Some(held) => [held.ram_bytes, held.swap_bytes].map(size),
+            None => ["-", "-"].map(Cell::new),
+        });
+        let first =
+            [Cell::new(clock(moment.unix_time).unwrap_or("?".into())), time, stance(&moment.agent, false)];
+        table.row(first.into_iter().chain(policies).chain(figures).chain([events]));
     }
     text += &format!(
         "\n{table}\nEach cell has the headroom by that policy's own signal, the level and the action.\n"
     );
+    if let Some(victim) = &replay.victim {
+        text += &format!("RAM and SWAP are those of {}.\n", Cell::new(victim.key()));
+    }
     if replay.policies.iter().any(|outcome| outcome.diverges_at_seconds.is_some()) {
         text += "In (brackets): after the policy's first differing eviction. The node went another way, so this is no\n\
                  longer that policy's future.\n";
@@ -71,20 +82,40 @@ fn date(unix_time: f64) -> Option<Timestamp> {
     Timestamp::from_second(unix_time as i64).ok()
 }
 
+fn clock(unix_time: Option<f64>) -> Option<String> {
+    Some(date(unix_time?)?.strftime("%H:%M:%S").to_string())
+}
+
+fn runner_up(pod: &RunnerUp) -> String {
+    let [ram, swap] =
+        [pod.footprint.ram_bytes, pod.footprint.swap_bytes].map(|bytes| bytes.map_or("?".into(), human));
+    let reason = pod.reason.as_ref().map_or(String::new(), |reason| format!("; {reason}"));
+    let words = format!(
+        "{}/{}: request {}, RAM {ram}, swap {swap}{reason}",
+        pod.namespace,
+        pod.name,
+        human(pod.request_bytes)
+    );
+    format!("  Next in line: {}.\n", Cell::new(words))
+}
+
 fn first_action(who: &str, first: Option<&FirstAction>) -> String {
     let who = Cell::styled(who, STRONG);
-    let Some(FirstAction { seconds, action, reason, passed_over }) = first else {
+    let Some(FirstAction { seconds, unix_time, action, reason, passed_over, runners_up }) = first else {
         return format!("{who} takes no action.\n");
     };
     let what = match action {
         Action::Evict { victim } => format!("evicts {}", victim.key()),
         _ => "holds back".into(),
     };
-    let mut text = format!("{who} {} at {seconds:.1} s.\n  Why: {}.\n", Cell::new(what), Cell::new(reason));
+    let time = clock(*unix_time).map_or(String::new(), |clock| format!(" ({clock} UTC)"));
+    let mut text =
+        format!("{who} {} at {seconds:.1} s{time}.\n  Why: {}.\n", Cell::new(what), Cell::new(reason));
     if !passed_over.is_empty() {
         let pods = passed_over.iter().map(|pod| format!("{}/{} ({})", pod.namespace, pod.name, pod.reason));
         text += &format!("  Passed over: {}.\n", Cell::new(first_few(pods)));
     }
+    text.extend(runners_up.iter().map(runner_up));
     text
 }
 
@@ -103,8 +134,12 @@ fn comparison(outcome: &Outcome) -> String {
     }
 }
 
-fn outline(moment: &Moment) -> Vec<(Level, &Action)> {
-    [&moment.agent].into_iter().chain(&moment.policies).map(|stance| (stance.level, &stance.action)).collect()
+fn outline(moment: &Moment) -> Vec<(Level, &Action, usize)> {
+    [&moment.agent]
+        .into_iter()
+        .chain(&moment.policies)
+        .map(|stance| (stance.level, &stance.action, stance.brakes.len()))
+        .collect()
 }
 
 fn stance(stance: &Stance, diverged: bool) -> Cell {
@@ -116,8 +151,11 @@ fn stance(stance: &Stance, diverged: bool) -> Cell {
         (Action::Hold { hold }, _) => format!(", hold: {}", hold.as_str()),
         (Action::Evict { victim }, _) => format!(", {} {}", victim.method.as_str(), victim.name),
     };
+    let names = stance.brakes.keys().map(|key| key.rsplit('/').next().unwrap_or(key));
+    let brakes =
+        if stance.brakes.is_empty() { String::new() } else { format!(", brake {}", first_few(names)) };
     let text = format!(
-        "{headroom} {}{action}",
+        "{headroom} {}{brakes}{action}",
         if stance.level == Level::None { "calm" } else { stance.level.as_str() }
     );
     match (&stance.action, stance.level) {

@@ -11,11 +11,12 @@ mod wasi;
 
 use anyhow::{Context, Result, anyhow};
 use swapwarden_core::api::{
-    AssessAnswer, Assessment, Description, LimitsAnswer, RankAnswer, Setting, SettingError, Snapshot, Wants,
+    AssessAnswer, Assessment, BrakesAnswer, Context as RemedyContext, Description, LimitsAnswer,
+    OffloadAnswer, RankAnswer, Setting, SettingError, Snapshot, Wants,
 };
 use swapwarden_core::policy;
 use swapwarden_core::text::printable;
-pub use swapwarden_screening::{INTERFACE, MAX_COMPONENT_BYTES, digest};
+pub use swapwarden_screening::{INTERFACE, MAX_COMPONENT_BYTES, REMEDIES, digest};
 use swapwarden_screening::{require_interface, screen};
 use wasmtime::Store;
 use wasmtime::component::{
@@ -57,6 +58,8 @@ pub struct Sandboxed {
     digest: String,
     linked: InstancePre<State>,
     interface: ComponentExportIndex,
+    /// A policy of WIT 1.0.0 has none.
+    remedies: Option<ComponentExportIndex>,
     seed: u64,
     observer: Option<Observer>,
 }
@@ -86,7 +89,8 @@ impl Sandboxed {
         let linked = wasi::link(&mut linker, component).and_then(|()| linker.instantiate_pre(component));
         let linked = linked
             .map_err(|error| anyhow!("not a policy: its imports cannot be met: {}", one_line(&error)))?;
-        Ok(Sandboxed { digest, linked, interface, seed: 0, observer: None })
+        let remedies = component.get_export_index(None, REMEDIES);
+        Ok(Sandboxed { digest, linked, interface, remedies, seed: 0, observer: None })
     }
 
     /// The same policy, whose costs and output go to an observer instead of the log.
@@ -98,6 +102,11 @@ impl Sandboxed {
     /// The same policy with other clocks and random numbers, which must make no difference to it.
     pub fn reseeded(&self, seed: u32) -> Sandboxed {
         Sandboxed { seed: seed.into(), ..self.clone() }
+    }
+
+    /// Whether it exports the questions of WIT 1.1.0.
+    pub fn has_remedies(&self) -> bool {
+        self.remedies.is_some()
     }
 
     /// The names of its imports, sorted.
@@ -147,10 +156,14 @@ impl Running<'_> {
         Arguments: ComponentNamedList + Lower,
         (Answer,): ComponentNamedList + Lift,
     {
-        let index = self.policy.linked.component().get_export_index(Some(&self.policy.interface), name);
+        let (interface, its_name) = match &self.policy.remedies {
+            Some(remedies) if matches!(name, "brakes" | "offload") => (remedies, REMEDIES),
+            _ => (&self.policy.interface, INTERFACE),
+        };
+        let index = self.policy.linked.component().get_export_index(Some(interface), name);
         let index = index.ok_or_else(|| format!("it does not export {name}"))?;
         self.instance.get_typed_func(&mut self.store, index).map_err(|error| {
-            format!("its {name} does not have the type that {INTERFACE} gives it: {}", one_line(&error))
+            format!("its {name} does not have the type that {its_name} gives it: {}", one_line(&error))
         })
     }
 
@@ -181,6 +194,10 @@ impl policy::Instance for Running<'_> {
         self.export::<(&[Setting], &Snapshot), AssessAnswer>("assess")?;
         self.export::<(&[Setting], &Snapshot, &Assessment), RankAnswer>("rank")?;
         self.export::<(&[Setting], &Snapshot), LimitsAnswer>("swap-limits")?;
+        if self.policy.has_remedies() {
+            self.export::<RemedyArguments, BrakesAnswer>("brakes")?;
+            self.export::<RemedyArguments, OffloadAnswer>("offload")?;
+        }
         self.call("describe", 0, ())
     }
 
@@ -204,7 +221,35 @@ impl policy::Instance for Running<'_> {
     fn swap_limits(&mut self, settings: &[Setting], snapshot: &Snapshot) -> Result<LimitsAnswer, String> {
         self.call("swap-limits", size(snapshot), (settings, snapshot))
     }
+
+    fn brakes(
+        &mut self,
+        settings: &[Setting],
+        snapshot: &Snapshot,
+        assessment: &Assessment,
+        context: &RemedyContext,
+    ) -> Result<BrakesAnswer, String> {
+        if !self.policy.has_remedies() {
+            return Ok(BrakesAnswer::UseDefault);
+        }
+        self.call("brakes", size(snapshot) + context.daemons.len(), (settings, snapshot, assessment, context))
+    }
+
+    fn offload(
+        &mut self,
+        settings: &[Setting],
+        snapshot: &Snapshot,
+        assessment: &Assessment,
+        context: &RemedyContext,
+    ) -> Result<OffloadAnswer, String> {
+        if !self.policy.has_remedies() {
+            return Ok(OffloadAnswer::UseDefault);
+        }
+        self.call("offload", size(snapshot), (settings, snapshot, assessment, context))
+    }
 }
+
+type RemedyArguments<'a> = (&'a [Setting], &'a Snapshot, &'a Assessment, &'a RemedyContext);
 
 /// The pods and containers that an answer has to cover.
 fn size(snapshot: &Snapshot) -> usize {

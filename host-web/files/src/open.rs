@@ -62,14 +62,14 @@ pub fn open(
             config.for_node(&labels).map_err(|cause| format!("{name}: {cause}"))?;
         opened.settings = Some(settings);
         opened.config =
-            Some(json!({"policy": policy, "protect": protect, "eviction": eviction, "swap": swap}));
+            Some(json!({"policy": policy, "protect": protect, "eviction": eviction, "brake": brake, "offload": offload, "swap": swap}));
     }
     Ok(opened)
 }
 
 /// The recording agent's policy and guard rails, as a config has them.
 pub fn recorded_config(header: &Header) -> Value {
-    let Rails { protect, eviction, caps } = header.rails();
+    let Rails { protect, eviction, brake, offload, caps } = header.rails();
     json!({"policy": header.policy, "protect": protect, "eviction": eviction, "swap": caps.unwrap_or_default()})
 }
 

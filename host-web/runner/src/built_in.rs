@@ -5,7 +5,7 @@ use std::cell::RefCell;
 
 use js_sys::Uint8Array;
 use swapwarden_core::api::{
-    AssessAnswer, Assessment, Description, LimitsAnswer, RankAnswer, Setting, SettingError, Snapshot, Wants,
+    AssessAnswer, Assessment, BrakesAnswer, Context, OffloadAnswer, Description, LimitsAnswer, RankAnswer, Setting, SettingError, Snapshot, Wants,
 };
 use swapwarden_core::policy::{Component, Instance};
 use wasm_bindgen::prelude::*;
@@ -46,21 +46,25 @@ impl Component for BuiltIn {
 }
 
 impl Core {
-    /// Each export takes the first few of these three. Returns where the answer is in `MEMORY`.
+    /// Each export takes the first few of these four. Returns where the answer is in `MEMORY`.
     fn ask(
         &self,
         export: &str,
         settings: &[Setting],
         snapshot: Option<&Snapshot>,
         assessment: Option<&Assessment>,
+        context: Option<&Context>,
     ) -> Result<usize, String> {
         let second = Vec::<Setting>::SIZE.next_multiple_of(Snapshot::ALIGN);
         let third = (second + Snapshot::SIZE).next_multiple_of(Assessment::ALIGN);
+        let fourth = (third + Assessment::SIZE).next_multiple_of(Context::ALIGN);
+        let length = context.map(|_| fourth + Context::SIZE).or(assessment.map(|_| fourth)).unwrap_or(third);
         let mut image = Image::default();
-        image.reserve(assessment.map_or(third, |_| third + Assessment::SIZE), Snapshot::ALIGN, 0);
+        image.reserve(length, Snapshot::ALIGN, 0);
         image.store_list(settings, 0);
         snapshot.inspect(|snapshot| snapshot.store(&mut image, second));
         assessment.inspect(|assessment| assessment.store(&mut image, third));
+        context.inspect(|context| context.store(&mut image, fourth));
         let at = self.call(export, &mut image.bytes, &image.blocks).map_err(what_it_did)?;
         // The answer is a static, and points into the heap above it. Below lies a megabyte of stack.
         let memory = self.memory();
@@ -79,17 +83,17 @@ fn load<T: Abi>(at: usize) -> T {
 
 impl Instance for Core {
     fn describe(&mut self) -> Result<Description, String> {
-        self.ask("describe", &[], None, None).map(load)
+        self.ask("describe", &[], None, None, None).map(load)
     }
 
     fn validate(&mut self, settings: &[Setting]) -> Result<Result<Wants, SettingError>, String> {
-        let at = self.ask("validate", settings, None, None)?;
+        let at = self.ask("validate", settings, None, None, None)?;
         let payload = at + Wants::ALIGN.max(SettingError::ALIGN);
         Ok(if load(at) { Err(load(payload)) } else { Ok(load(payload)) })
     }
 
     fn assess(&mut self, settings: &[Setting], snapshot: &Snapshot) -> Result<AssessAnswer, String> {
-        self.ask("assess", settings, Some(snapshot), None).map(load)
+        self.ask("assess", settings, Some(snapshot), None, None).map(load)
     }
 
     fn rank(
@@ -98,10 +102,18 @@ impl Instance for Core {
         snapshot: &Snapshot,
         assessment: &Assessment,
     ) -> Result<RankAnswer, String> {
-        self.ask("rank", settings, Some(snapshot), Some(assessment)).map(load)
+        self.ask("rank", settings, Some(snapshot), Some(assessment), None).map(load)
     }
 
     fn swap_limits(&mut self, settings: &[Setting], snapshot: &Snapshot) -> Result<LimitsAnswer, String> {
-        self.ask("swap-limits", settings, Some(snapshot), None).map(load)
+        self.ask("swap-limits", settings, Some(snapshot), None, None).map(load)
+    }
+
+    fn brakes(&mut self, settings: &[Setting], snapshot: &Snapshot, assessment: &Assessment, context: &Context) -> Result<BrakesAnswer, String> {
+        self.ask("brakes", settings, Some(snapshot), Some(assessment), Some(context)).map(load)
+    }
+
+    fn offload(&mut self, settings: &[Setting], snapshot: &Snapshot, assessment: &Assessment, context: &Context) -> Result<OffloadAnswer, String> {
+        self.ask("offload", settings, Some(snapshot), Some(assessment), Some(context)).map(load)
     }
 }

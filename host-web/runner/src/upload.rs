@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_wasm_bindgen::Serializer;
 use swapwarden_core::api::{
-    AssessAnswer, Assessment, Description, LimitsAnswer, RankAnswer, Setting, SettingError, Snapshot, Wants,
+    AssessAnswer, Assessment, BrakesAnswer, Context, OffloadAnswer, Description, LimitsAnswer, RankAnswer, Setting, SettingError, Snapshot, Wants,
 };
 use swapwarden_core::policy::{Component, Instance};
 use swapwarden_core::text::excerpt;
@@ -88,6 +88,14 @@ impl Instance for Started {
 
     fn swap_limits(&mut self, settings: &[Setting], snapshot: &Snapshot) -> Result<LimitsAnswer, String> {
         self.call("swapLimits", &[lower(settings)?, lower_snapshot(snapshot)?])
+    }
+
+    fn brakes(&mut self, settings: &[Setting], snapshot: &Snapshot, assessment: &Assessment, context: &Context) -> Result<BrakesAnswer, String> {
+        self.call("brakes", &[lower(settings)?, lower_snapshot(snapshot)?, lower(assessment)?, lower(context)?])
+    }
+
+    fn offload(&mut self, settings: &[Setting], snapshot: &Snapshot, assessment: &Assessment, context: &Context) -> Result<OffloadAnswer, String> {
+        self.call("offload", &[lower(settings)?, lower_snapshot(snapshot)?, lower(assessment)?, lower(context)?])
     }
 }
 

@@ -10,13 +10,17 @@ pub struct AccessibleSwap;
 impl Policy for AccessibleSwap {
     const NAME: &str = "accessible-swap";
     const SUMMARY: &str = "The kubelet's steps, with each pod's swap allowance counted as memory";
-    type Settings = SwapSettings;
+    type Settings = SwapRules;
 
-    fn assess(swap: &SwapSettings, snapshot: &Snapshot) -> Option<Assessment> {
+    fn validate(swap: &SwapRules) -> Result<Wants, SettingError> {
+        Ok(swap.wants())
+    }
+
+    fn assess(swap: &SwapRules, snapshot: &Snapshot) -> Option<Assessment> {
         Some(stock::assess_with_accessible_swap(swap, snapshot))
     }
 
-    fn rank(swap: &SwapSettings, snapshot: &Snapshot, _: &Assessment) -> Option<Vec<RankedPod>> {
+    fn rank(swap: &SwapRules, snapshot: &Snapshot, _: &Assessment) -> Option<Vec<RankedPod>> {
         Some(rank_by(snapshot, |pod| {
             let allowance = swap.allowance(&snapshot.node, pod);
             let measure = Measure {
@@ -29,7 +33,7 @@ impl Policy for AccessibleSwap {
         }))
     }
 
-    fn swap_limits(swap: &SwapSettings, snapshot: &Snapshot) -> Option<Vec<ContainerLimit>> {
+    fn swap_limits(swap: &SwapRules, snapshot: &Snapshot) -> Option<Vec<ContainerLimit>> {
         Some(swap.limits(snapshot))
     }
 }

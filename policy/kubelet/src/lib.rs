@@ -9,17 +9,21 @@ pub struct Kubelet;
 impl Policy for Kubelet {
     const NAME: &str = "kubelet";
     const SUMMARY: &str = "What the stock kubelet does: swap counts for nothing";
-    type Settings = SwapSettings;
+    type Settings = SwapRules;
 
-    fn assess(_: &SwapSettings, snapshot: &Snapshot) -> Option<Assessment> {
+    fn validate(swap: &SwapRules) -> Result<Wants, SettingError> {
+        Ok(swap.wants())
+    }
+
+    fn assess(_: &SwapRules, snapshot: &Snapshot) -> Option<Assessment> {
         Some(stock::assess(snapshot))
     }
 
-    fn rank(_: &SwapSettings, snapshot: &Snapshot, _: &Assessment) -> Option<Vec<RankedPod>> {
+    fn rank(_: &SwapRules, snapshot: &Snapshot, _: &Assessment) -> Option<Vec<RankedPod>> {
         Some(rank_by(snapshot, stock::kubelet_place))
     }
 
-    fn swap_limits(swap: &SwapSettings, snapshot: &Snapshot) -> Option<Vec<ContainerLimit>> {
+    fn swap_limits(swap: &SwapRules, snapshot: &Snapshot) -> Option<Vec<ContainerLimit>> {
         Some(swap.limits(snapshot))
     }
 }

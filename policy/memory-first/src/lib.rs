@@ -10,13 +10,17 @@ pub struct MemoryFirst;
 impl Policy for MemoryFirst {
     const NAME: &str = "memory-first";
     const SUMMARY: &str = "Pressure as accessible-swap; pods over their RAM request go first";
-    type Settings = SwapSettings;
+    type Settings = SwapRules;
 
-    fn assess(swap: &SwapSettings, snapshot: &Snapshot) -> Option<Assessment> {
+    fn validate(swap: &SwapRules) -> Result<Wants, SettingError> {
+        Ok(swap.wants())
+    }
+
+    fn assess(swap: &SwapRules, snapshot: &Snapshot) -> Option<Assessment> {
         Some(stock::assess_with_accessible_swap(swap, snapshot))
     }
 
-    fn rank(_: &SwapSettings, snapshot: &Snapshot, _: &Assessment) -> Option<Vec<RankedPod>> {
+    fn rank(_: &SwapRules, snapshot: &Snapshot, _: &Assessment) -> Option<Vec<RankedPod>> {
         Some(rank_by(snapshot, |pod| {
             let with_swap = Measure {
                 term: "ram-and-swap-excess",
@@ -28,7 +32,7 @@ impl Policy for MemoryFirst {
         }))
     }
 
-    fn swap_limits(swap: &SwapSettings, snapshot: &Snapshot) -> Option<Vec<ContainerLimit>> {
+    fn swap_limits(swap: &SwapRules, snapshot: &Snapshot) -> Option<Vec<ContainerLimit>> {
         Some(swap.limits(snapshot))
     }
 }

@@ -2,8 +2,9 @@
 #![allow(unsafe_code, missing_docs, clippy::all, clippy::pedantic, clippy::restriction)]
 
 wit_bindgen::generate!({
-    path: "../../wit/1.0.0",
-    world: "policy",
+    path: ["../../wit/1.0.0", "../../wit/1.1.0"],
+    world: "swapwarden:policy/policy@1.1.0",
+    generate_all,
     additional_derives: [PartialEq],
     pub_export_macro: true,
     export_macro_name: "export_bindings",

@@ -37,14 +37,17 @@
 #[doc(hidden)]
 pub mod bindings;
 mod figures;
+mod label_syntax;
 mod policy;
 pub mod pressure;
 pub mod ranking;
 pub mod readings;
+pub mod remedies;
 pub mod selector;
 pub mod settings;
 pub mod stock;
 pub mod swap;
+pub mod swap_rules;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 pub mod units;
@@ -53,11 +56,15 @@ pub use policy::Policy;
 
 /// The types of the WIT interface.
 pub mod api {
-    pub use crate::bindings::swapwarden::policy::answers::*;
-    pub use crate::bindings::swapwarden::policy::settings::*;
-    pub use crate::bindings::swapwarden::policy::snapshot::*;
+    pub use crate::bindings::swapwarden::policy1_0_0::answers::*;
+    pub use crate::bindings::swapwarden::policy1_0_0::settings::*;
+    pub use crate::bindings::swapwarden::policy1_0_0::snapshot::*;
+    pub use crate::bindings::swapwarden::policy1_1_0::remedy_types::{
+        BrakeOrder, BrakePlan, BrakesAnswer, Context as RemedyContext, Daemon, OffloadAnswer, OffloadPlan,
+        OffloadStep, Subject,
+    };
     // The other interfaces have aliases of these.
-    pub use crate::bindings::swapwarden::policy::snapshot::{Amount, Extras, Level, Limit};
+    pub use crate::bindings::swapwarden::policy1_0_0::snapshot::{Amount, Extras, Level, Limit};
 }
 
 /// What most policies need.
@@ -67,6 +74,7 @@ pub mod prelude {
     pub use crate::selector::Selector;
     pub use crate::settings::{NumberMap, Size, TextMap};
     pub use crate::swap::SwapSettings;
+    pub use crate::swap_rules::SwapRules;
     pub use crate::units::{GIB, MIB, human, signed, total};
     pub use crate::{Policy, choice, export_policy, settings};
 }

@@ -3,10 +3,11 @@
 use std::marker::PhantomData;
 
 use crate::api::{
-    AssessAnswer, Assessment, ContainerLimit, Description, LimitsAnswer, RankAnswer, RankedPod, Setting,
-    SettingError, Snapshot, Wants,
+    AssessAnswer, Assessment, BrakePlan, BrakesAnswer, ContainerLimit, Description, LimitsAnswer,
+    OffloadAnswer, OffloadPlan, RankAnswer, RankedPod, RemedyContext, Setting, SettingError, Snapshot, Wants,
 };
-use crate::bindings::exports::swapwarden::policy::decide::Guest;
+use crate::bindings::exports::swapwarden::policy1_0_0::decide::Guest;
+use crate::bindings::exports::swapwarden::policy1_1_0::remedies;
 use crate::settings::Settings;
 
 /// A policy. Each answer defaults to `None`, which leaves it to the host's default policy.
@@ -39,6 +40,26 @@ pub trait Policy {
 
     /// Each container's swap limit. See [`SwapSettings::limits`](crate::swap::SwapSettings::limits).
     fn swap_limits(_settings: &Self::Settings, _snapshot: &Snapshot) -> Option<Vec<ContainerLimit>> {
+        None
+    }
+
+    /// The brakes that should be in force. It is asked only where the config turns `brake` on.
+    fn brakes(
+        _settings: &Self::Settings,
+        _snapshot: &Snapshot,
+        _assessment: &Assessment,
+        _context: &RemedyContext,
+    ) -> Option<BrakePlan> {
+        None
+    }
+
+    /// The cold memory to push out now. It is asked only where the config has `offload.pods`.
+    fn offload(
+        _settings: &Self::Settings,
+        _snapshot: &Snapshot,
+        _assessment: &Assessment,
+        _context: &RemedyContext,
+    ) -> Option<OffloadPlan> {
         None
     }
 }
@@ -108,5 +129,27 @@ impl<P: Policy, V: Versioned> Guest for Exported<P, V> {
     fn swap_limits(given: Vec<Setting>, snapshot: Snapshot) -> LimitsAnswer {
         P::swap_limits(&accepted::<P>(&given), &snapshot)
             .map_or(LimitsAnswer::UseDefault, LimitsAnswer::Decided)
+    }
+}
+
+impl<P: Policy, V: Versioned> remedies::Guest for Exported<P, V> {
+    fn brakes(
+        given: Vec<Setting>,
+        snapshot: Snapshot,
+        assessment: Assessment,
+        context: RemedyContext,
+    ) -> BrakesAnswer {
+        P::brakes(&accepted::<P>(&given), &snapshot, &assessment, &context)
+            .map_or(BrakesAnswer::UseDefault, BrakesAnswer::Decided)
+    }
+
+    fn offload(
+        given: Vec<Setting>,
+        snapshot: Snapshot,
+        assessment: Assessment,
+        context: RemedyContext,
+    ) -> OffloadAnswer {
+        P::offload(&accepted::<P>(&given), &snapshot, &assessment, &context)
+            .map_or(OffloadAnswer::UseDefault, OffloadAnswer::Decided)
     }
 }

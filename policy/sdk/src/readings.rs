@@ -89,13 +89,20 @@ impl Node {
         Some(self.all_pods.held_bytes()?.saturating_sub(total(others)))
     }
 
-    /// The cgroup at the top of the tree, outside the pods, that has grown most.
+    /// The cgroup outside the pods that has grown most: a daemon's, where one explains most of the growth, else
+    /// one at the top of the tree.
     pub fn growing_system_cgroup(&self) -> Option<&str> {
         let sizes = self.extras.iter().filter_map(|(name, bytes)| {
-            let (cgroup, reading) = name.strip_prefix('/')?.split_once('/')?;
-            reading.ends_with("-bytes").then_some((whole_bytes(*bytes), cgroup))
+            let (cgroup, reading) = name.strip_prefix('/')?.rsplit_once('/')?;
+            let weight = if cgroup.contains('/') { 2.0 } else { 1.0 };
+            reading.ends_with("-bytes").then_some((whole_bytes(weight * bytes), cgroup))
         });
         sizes.max().map(|(_, cgroup)| cgroup)
+    }
+
+    /// How a daemon's cgroup has grown.
+    pub fn cgroup_trend(&self, cgroup: &str) -> Trend {
+        Trend::read(&self.extras, &format!("/{cgroup}/"))
     }
 
     /// How all that is outside the pods' cgroup has grown.

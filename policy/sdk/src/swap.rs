@@ -3,6 +3,7 @@
 use crate::api::{
     Container, ContainerLimit, Limit, Node, Pod, Qos, Snapshot, Source, SwapAsk, SwapBehavior, SwapChoice,
 };
+use crate::figures::lookup;
 use crate::settings::Size;
 use crate::units::{human, total, whole_bytes};
 use crate::{choice, settings};
@@ -96,12 +97,20 @@ impl SwapSettings {
         ContainerLimit { id: container.id, limit: grant.limit(), reason: grant.reason(), extras: Vec::new() }
     }
 
-    /// The swap that a container may use: the limit in force where that is known, else the one
-    /// that these settings give. With only a summary, changed settings are a what-if, and win.
+    /// The swap that a container may use: the limit in force where that is known, else the one that the chosen
+    /// policy would give. If the input has no cgroup files and these settings are not the defaults, the limit in
+    /// force is ignored.
     pub fn container_allowance(&self, node: &Node, pod: &Pod, container: &Container) -> Limit {
         let what_if = node.source != Source::Cgroups && *self != SwapSettings::default();
         let in_force = container.usage.swap_limit.filter(|_| !what_if);
-        in_force.or_else(|| self.grant(node, pod, container).limit()).unwrap_or(Limit::Bytes(0))
+        let planned = || {
+            let bytes = whole_bytes(*lookup(&container.extras, "planned-swap-limit-bytes")?);
+            Some(if bytes == u64::MAX { Limit::Unlimited } else { Limit::Bytes(bytes) })
+        };
+        in_force
+            .or_else(planned)
+            .or_else(|| self.grant(node, pod, container).limit())
+            .unwrap_or(Limit::Bytes(0))
     }
 
     /// The allowance of a pod's regular containers and sidecars. Unlimited is all of the node's swap.

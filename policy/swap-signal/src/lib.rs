@@ -9,7 +9,7 @@ const SWAP_AVAILABLE: &str = "swap.available";
 settings! {
     /// The settings of `swap-signal`.
     pub struct Settings {
-        include swap: SwapSettings;
+        include swap: SwapRules;
         /// Hard pressure below this much free swap, unless the kubelet's config has a
         /// swap.available threshold. 0 turns it off.
         swap_available: Amount = Amount::Percent(10.0);
@@ -23,6 +23,10 @@ impl Policy for SwapSignal {
     const NAME: &str = "swap-signal";
     const SUMMARY: &str = "The kubelet, plus a threshold on free swap that evicts by swap use";
     type Settings = Settings;
+
+    fn validate(settings: &Settings) -> Result<Wants, SettingError> {
+        Ok(settings.swap.wants())
+    }
 
     fn assess(settings: &Settings, snapshot: &Snapshot) -> Option<Assessment> {
         let node = &snapshot.node;

@@ -1,5 +1,7 @@
 //! A weighted eviction policy. It only ranks: swapwarden's default policy still says when memory
 //! is short and how much swap a container gets. To take those over, add `assess` or `swap_limits`.
+//! Likewise `brakes` chooses who is slowed down before anyone is evicted, and `offload` how much cold memory goes
+//! to swap.
 
 use swapwarden_sdk::prelude::*;
 

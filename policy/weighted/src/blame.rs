@@ -1,5 +1,5 @@
 //! Which pods may go, and why: what grew or faults; a lesser pod whose going would spare it; and only
-//! when nothing else explains the shortage, a steady excess.
+//! when nothing else explains the shortage, a steady excess. Pods that the operator calls expendable go first.
 
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::whole_bytes;
@@ -61,12 +61,51 @@ impl<'a> Case<'a> {
             Priority::Bounded if self.is_only_thrashing() => self.whose_going_ends_thrashing(),
             _ => self.steady(),
         };
-        let reprieved = self.settings.priority == Priority::Bounded && !others.is_empty();
+        let spare = self.expendables(&culprits);
+        let reprieved =
+            (self.settings.priority == Priority::Bounded && !others.is_empty()) || !spare.is_empty();
         let charges = culprits.into_iter().map(|Culprit { pod, mut words, .. }| {
             words.extend(pod.was_reprieved().then_some("; another pod has gone for it already"));
             Charge { id: pod.id, words, reprieved }
         });
-        charges.chain(others).collect()
+        charges.chain(others).chain(spare).collect()
+    }
+
+    /// Expendable pods whose going ends the shortage: each alone where one can, else together. For a culprit that
+    /// could go itself, only one goes, and only if it frees what the culprit is likely to take next.
+    fn expendables(&self, culprits: &[Culprit]) -> Vec<Charge> {
+        let Assessment { level, cause, threshold_bytes, available_bytes, .. } = *self.assessment;
+        let evictable = || culprits.iter().filter(|one| may_go(one.pod));
+        let is_own_fault =
+            evictable().any(|one| self.settings.is_expendable(one.pod) || one.pod.was_reprieved());
+        if level == Level::None || cause != Cause::Pods || is_own_fault {
+            return Vec::new();
+        }
+        let lack = if self.is_only_thrashing() {
+            self.missing_ram()
+        } else {
+            threshold_bytes.unwrap_or(0).saturating_add_signed(available_bytes.unwrap_or(0).saturating_neg())
+        };
+        let needed = total(evictable().map(|one| one.price).chain([lack])).max(1);
+        let all = self.snapshot.pods.iter().filter(|pod| self.settings.is_expendable(pod) && may_go(pod));
+        let (sufficient, small): (Vec<&Pod>, Vec<&Pod>) = all.partition(|pod| self.frees(pod) >= needed);
+        let (chosen, how): (Vec<&Pod>, _) = if !sufficient.is_empty() {
+            (self.surest(sufficient, needed).collect(), "")
+        } else if evictable().next().is_none() && total(small.iter().map(|pod| self.frees(pod))) >= needed {
+            (self.surest(small, 0).collect(), " together with others")
+        } else {
+            return Vec::new();
+        };
+        let charge = |pod: &Pod| {
+            let (frees, needed) = (human(self.frees(pod)), human(needed));
+            Charge::new(
+                pod,
+                format!(
+                    "; it is expendable, and its going frees {frees}, which ends{how} a lack of {needed}"
+                ),
+            )
+        };
+        chosen.into_iter().map(charge).collect()
     }
 
     /// The least that a pod's going has to free: enough to end the shortage with room to spare or, where no pod

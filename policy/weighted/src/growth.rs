@@ -12,6 +12,7 @@ const COMPARED_SECONDS: f64 = 600.0;
 const PROVEN_SECONDS: f64 = 20.0;
 /// That pace is carried forward by at most this many times the climb's own length.
 const MOST_PROJECTION: f64 = 30.0;
+const LONG_BRAKED_SECONDS: f64 = 60.0;
 
 #[derive(Clone, Copy)]
 pub enum Who<'a> {
@@ -49,6 +50,20 @@ impl<'a> Grower<'a> {
         is_material.then_some(Grower { who, weight: bytes, bytes, seconds: None })
     }
 
+    /// A pod that has run into its brake would go on growing without it. Once its growth has aged out of the
+    /// trend, its whole excess stands for that.
+    fn held_back(pod: &'a Pod) -> Option<Grower<'a>> {
+        let is_old = pod.brake()?.biting_seconds? > LONG_BRAKED_SECONDS;
+        let Trend { climb_bytes, recent_bytes, .. } = pod.trend();
+        let gained = climb_bytes.max(recent_bytes);
+        let bytes = if is_old || gained == 0 { gained.max(excess::in_all(pod)) } else { gained };
+        Some(Grower { who: Who::Pod(pod), weight: bytes, bytes, seconds: None })
+    }
+
+    pub fn is_braked(&self) -> bool {
+        self.pod().is_some_and(|pod| pod.brake().is_some())
+    }
+
     pub fn pod(&self) -> Option<&'a Pod> {
         if let Who::Pod(pod) = self.who { Some(pod) } else { None }
     }
@@ -61,6 +76,7 @@ impl<'a> Grower<'a> {
     pub fn describe(&self) -> String {
         let bytes = human(self.bytes);
         match self.seconds.map(rounded) {
+            None if self.is_braked() => format!("{bytes}, until its brake held it"),
             None => format!("{bytes} in the last minutes"),
             Some(seconds @ ..180) => format!("{bytes} in {seconds} s, and rising"),
             Some(seconds) => format!("{bytes} in {} min, and rising", (seconds + 30) / 60),
@@ -78,9 +94,11 @@ pub struct Growth<'a> {
 
 impl<'a> Growth<'a> {
     /// `is_past_due` tells whether something beside the listed pods can be blamed for its growth.
+    /// `brakes_hold` is false once the node has lost much more than the brakes allow for.
     pub fn find(
         settings: &Settings,
         snapshot: &'a Snapshot,
+        brakes_hold: bool,
         is_past_due: impl Fn(&Grower) -> bool,
     ) -> Growth<'a> {
         let node = &snapshot.node;
@@ -104,7 +122,14 @@ impl<'a> Growth<'a> {
         };
         let climbers: Vec<Grower> =
             trends().filter_map(|(who, trend)| Grower::climbing(who, trend, snapshot)).collect();
-        let (mut causes, mut whole) = blame(&climbers);
+        let held_back: Vec<Grower> = snapshot.pods.iter().filter_map(Grower::held_back).collect();
+        let is_free = |one: &&Grower| one.pod().is_none_or(|pod| Grower::held_back(pod).is_none());
+        let free: Vec<Grower> = climbers.iter().filter(is_free).copied().collect();
+        let (mut causes, mut whole) = blame(&[free.as_slice(), &held_back].concat());
+        if !brakes_hold && !held_back.is_empty() {
+            causes.retain(|one| !is_free(&one));
+            causes.extend(blame(&free).0);
+        }
         if causes.is_empty() {
             let grown: Vec<Grower> =
                 trends().filter_map(|(who, trend)| Grower::grown(who, trend, snapshot)).collect();

@@ -3,10 +3,13 @@
 
 mod averages;
 mod blame;
+mod braking;
 mod cause;
+mod edge;
 mod excess;
 mod growth;
 mod headroom;
+mod offload;
 mod order;
 mod paging;
 mod settings;
@@ -27,7 +30,8 @@ impl Policy for Weighted {
 
     fn validate(settings: &Settings) -> Result<Wants, SettingError> {
         let boosted = settings.boosts.iter().map(|(selector, _)| selector);
-        let selectors = settings.evict_first.iter().chain(&settings.evict_last).chain(boosted);
+        let listed = [&settings.evict_first, &settings.evict_last, &settings.expendable];
+        let selectors = listed.into_iter().flatten().chain(boosted).chain(settings.swap.selectors());
         Ok(Wants::labels(selectors.flat_map(Selector::label_keys)))
     }
 
@@ -41,6 +45,26 @@ impl Policy for Weighted {
 
     fn swap_limits(settings: &Settings, snapshot: &Snapshot) -> Option<Vec<ContainerLimit>> {
         Some(settings.swap.limits(snapshot))
+    }
+
+    fn brakes(
+        settings: &Settings,
+        snapshot: &Snapshot,
+        assessment: &Assessment,
+        context: &RemedyContext,
+    ) -> Option<BrakePlan> {
+        Some(braking::plan(settings, snapshot, assessment, context))
+    }
+
+    fn offload(
+        settings: &Settings,
+        snapshot: &Snapshot,
+        _: &Assessment,
+        context: &RemedyContext,
+    ) -> Option<OffloadPlan> {
+        let steps = offload::steps(settings, snapshot, context.elapsed_seconds.unwrap_or(0.0));
+        let (full, carry) = edge::examine(settings, snapshot, &steps, context);
+        Some(OffloadPlan { steps, full, carry })
     }
 }
 

@@ -8,6 +8,8 @@ use super::headroom::pod_reachable_swap;
 use super::{Settings, excess, paging};
 
 const GROWTH_SECONDS: f64 = 30.0;
+/// A day. A pod of unknown age counts as this old.
+const AGE_OF_NO_POINTS: f64 = 86_400.0;
 
 pub fn rank(settings: &Settings, snapshot: &Snapshot, assessment: &Assessment) -> Vec<RankedPod> {
     let (node, case) = (&snapshot.node, Case::new(settings, snapshot, assessment));
@@ -28,6 +30,9 @@ pub fn rank(settings: &Settings, snapshot: &Snapshot, assessment: &Assessment) -
         if let Some(frees_too_little) = enough.map(|enough| case.frees(pod) < enough) {
             place = place.last_if("frees-too-little", frees_too_little);
             reason.extend(frees_too_little.then_some("; its going frees too little"));
+        }
+        if !settings.expendable.is_empty() {
+            place = place.first_if("expendable", settings.is_expendable(pod));
         }
         let place = place
             .first_if("evict-first", selected < 0)
@@ -56,7 +61,7 @@ pub fn rank(settings: &Settings, snapshot: &Snapshot, assessment: &Assessment) -
 fn standing(pod: &Pod, charge: Option<&Charge>) -> String {
     let Some(over) = pod.total_excess() else { return "use unknown".into() };
     let (side, why) = match charge {
-        Some(charge) => ("over", charge.words.as_str()),
+        Some(charge) => (if over > 0 { "over" } else { "within" }, charge.words.as_str()),
         None if over <= 0 => ("within", ""),
         None => ("over", ", but not the cause"),
     };
@@ -95,8 +100,11 @@ fn weigh(settings: &Settings, node: &Node, pod: &Pod, place: Place) -> (Place, V
         ),
         ("io-stall", Figure::share(io_stall), settings.io_stall_weight * io_stall.unwrap_or(0.0)),
     ];
+    let age = pod.age_seconds.map_or(Figure::Unknown, Figure::Seconds);
+    let youth = (AGE_OF_NO_POINTS / pod.age_seconds.unwrap_or(AGE_OF_NO_POINTS).max(1.0)).log2();
     let terms = terms
         .into_iter()
+        .chain((settings.age_weight > 0.0).then_some(("age", age, settings.age_weight * 100.0 * youth)))
         .chain(boosts.map(|(selector, points)| ("boost", Figure::Text(selector.as_str().into()), *points)));
     let (place, score) = terms.fold((place, 0.0), |(place, score), (name, value, points)| {
         (place.points(name, value, points), score + points)
@@ -109,6 +117,8 @@ fn weigh(settings: &Settings, node: &Node, pod: &Pod, place: Place) -> (Place, V
         tenths / 10,
         tenths % 10
     )];
+    let weighed_age = pod.age_seconds.filter(|_| settings.age_weight > 0.0);
+    words.extend(weighed_age.map(|seconds| format!("{} min old", rounded(seconds / 60.0))));
     words.extend(growth.filter(|&rate| rate >= MIB as f64).map(|rate| format!("grows {}", per_second(rate))));
     words.extend(
         io_stall.filter(|&percent| percent >= 1.0).map(|percent| format!("I/O stall {}%", rounded(percent))),

@@ -15,7 +15,7 @@ choice! {
 settings! {
     /// The settings of `weighted`.
     pub struct Settings {
-        include swap: SwapSettings;
+        include swap: SwapRules;
         /// Hard pressure below this much reachable headroom. A percentage is of RAM. 0 turns it off.
         hard_headroom: Amount = Amount::Percent(10.0);
         /// The most that a percentage in hard-headroom comes to, so that a large node may run full.
@@ -41,10 +41,21 @@ settings! {
         thrash_seconds: f64 = 10.0, range 1.0..=600.0;
         /// Thrashing that has read back less than this must last three times as long. A percentage is of RAM.
         thrash_read_back: Amount = Amount::Percent(10.0);
+        /// With brakes on: how long a brake holds a pod at the threshold before the pod is evicted.
+        brake_seconds: f64 = 10.0, range 0.0..=3600.0;
+        /// With brakes on: how much RAM a braked pod may gain each second while other pods stall.
+        brake_pace: Size = Size(4 * MIB);
+        /// With offload on: the share of the time for which a pod may wait for memory that was offloaded.
+        offload_stall_percent: f64 = 0.5, range 0.01..=20.0;
+        /// With offload on: the node takes no more pods when its hot memory leaves less RAM than this.
+        full_below: Amount = Amount::Percent(15.0);
         /// An offender holds at least this share of the pods' RAM excess, growth or faults.
         offender_share_percent: f64 = 15.0, range 0.0..=100.0;
         /// bounded: a steady pod goes for a more important one only if that ends the shortage. strict: always.
         priority: Priority = Priority::Bounded;
+        /// Pods that match any of these selectors go first for any shortage that their going ends, even one that
+        /// they did not cause.
+        expendable: Vec<Selector> = Vec::new();
         /// Among offenders, pods that match any of these selectors go first.
         evict_first: Vec<Selector> = Vec::new();
         /// Among offenders, pods that match any of these selectors go last. It wins over evict-first.
@@ -57,6 +68,8 @@ settings! {
         growth_weight: f64 = 1.0, range 0.0..=100.0;
         /// Points for each percent of the time that it stalls on I/O.
         io_stall_weight: f64 = 0.25, range 0.0..=100.0;
+        /// At 1, a pod gets 100 points more than one that is twice as old, so that the younger goes first.
+        age_weight: f64 = 0.0, range 0.0..=100.0;
         /// Extra points for pods that match a selector. Negative points spare them.
         boosts: Vec<(Selector, f64)> = Vec::new(), range -1000.0..=1000.0;
     }
@@ -69,9 +82,18 @@ impl Settings {
         if matches(&self.evict_last) { 1 } else { -i8::from(matches(&self.evict_first)) }
     }
 
+    pub(crate) fn is_expendable(&self, pod: &Pod) -> bool {
+        self.expendable.iter().any(|selector| selector.matches(pod))
+    }
+
     /// Whether a part is large enough for an offender.
     pub(crate) fn stands_out(&self, part: u64, whole: u64) -> bool {
         part > 0 && 100.0 * part as f64 >= self.offender_share_percent * whole as f64
+    }
+
+    /// The RAM that a node keeps free when it takes pods: well above what makes it evict.
+    pub(crate) fn least_room(&self, ram: u64) -> u64 {
+        self.full_below.of(ram).max(self.hard_bytes(ram).saturating_mul(2))
     }
 
     /// The hard threshold in bytes.

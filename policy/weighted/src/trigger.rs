@@ -4,7 +4,7 @@ use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::pressure::{Gauge, assess_gauges};
 use swapwarden_sdk::units::{per_second, rounded, whole_bytes};
 
-use super::growth::Growth;
+use super::growth::{Grower, Growth};
 use super::headroom::Headroom;
 use super::{Settings, cause, excess, thrashing};
 
@@ -50,6 +50,7 @@ pub fn assess(settings: &Settings, snapshot: &Snapshot) -> Assessment {
         assessment.cause = cause;
         assessment.reason.extend(clause.map(|clause| format!("; {clause}")));
         if assessment.signal == HEADROOM && cause == Cause::Pods {
+            wait_behind_the_brakes(settings, &snapshot.history, &mut assessment, &growth, &headroom);
             wait_for_a_request_to_be_reached(&mut assessment, &growth, &headroom);
         }
         let rate = snapshot.node.all_pods.growth_bytes_per_second.filter(|&rate| rate >= 1.0);
@@ -99,6 +100,26 @@ fn assess_headroom(settings: &Settings, snapshot: &Snapshot, headroom: &Headroom
     assess_gauges(HEADROOM, &[gauge], &thresholds, &snapshot.history)
 }
 
+/// While every cause is braked and half of the threshold is left, there is time to wait, and to stop gracefully.
+fn wait_behind_the_brakes(
+    settings: &Settings,
+    history: &History,
+    assessment: &mut Assessment,
+    growth: &Growth,
+    headroom: &Headroom,
+) {
+    let all_braked = !growth.causes.is_empty() && growth.causes.iter().all(Grower::is_braked);
+    if assessment.level == Level::Hard
+        && all_braked
+        && headroom.bytes() >= settings.hard_bytes(headroom.ram) / 2
+    {
+        let waited = history.met_for(&format!("hard {HEADROOM}")).unwrap_or(0.0);
+        assessment.level = Level::Soft;
+        assessment.grace_remaining_seconds = (settings.brake_seconds - waited).max(0.0);
+        assessment.reason += "; a brake holds the cause";
+    }
+}
+
 /// A pod that is about to reach its request may stop there or may be a leak, and each has another victim.
 fn wait_for_a_request_to_be_reached(assessment: &mut Assessment, growth: &Growth, headroom: &Headroom) {
     let within = growth.climbers.iter().filter_map(|grower| Some((grower.pod()?, grower)));
@@ -124,12 +145,13 @@ fn wait_for_a_request_to_be_reached(assessment: &mut Assessment, growth: &Growth
 }
 
 /// The pods' growth and the time that an eviction needs, if the headroom would not last that long. A pod stops
-/// at its own limits, and what other pods give back meanwhile counts against it.
+/// at its own limits or at its brake, and what other pods give back meanwhile counts against it.
 fn exhausting_growth(settings: &Settings, snapshot: &Snapshot, headroom: &Headroom) -> Option<(f64, f64)> {
     let node = &snapshot.node;
     let measured = snapshot.history.eviction_seconds().filter(|_| settings.exhaustion_seconds > 0.0);
     let lead = settings.exhaustion_seconds.max(measured.unwrap_or(0.0).min(LONGEST_EVICTION_SECONDS));
-    let growing = snapshot.pods.iter().filter(|pod| excess::in_all(pod) > 0).filter_map(|pod| {
+    let free = snapshot.pods.iter().filter(|pod| excess::in_all(pod) > 0 && pod.brake().is_none());
+    let growing = free.filter_map(|pod| {
         let rate = pod.usage.growth_bytes_per_second.filter(|&rate| rate > 0.0)?;
         Some(whole_bytes(rate * lead).min(excess::room_to_limit(&settings.swap, node, pod)))
     });

@@ -2,7 +2,20 @@
 
 from harness.trial import Check
 
-from . import crowded, diagnosis, eviction, helm, observe, policy_files, restart, swap_limits, variants
+from . import (
+    brakes,
+    crowded,
+    density,
+    diagnosis,
+    eviction,
+    helm,
+    observe,
+    policy_files,
+    restart,
+    rule,
+    swap_limits,
+    variants,
+)
 
 ALL: dict[str, Check] = {
     "A": eviction.cold_growth,
@@ -13,6 +26,13 @@ ALL: dict[str, Check] = {
     "F": eviction.one_read_back,
     "ignores-sigterm": eviction.ignores_sigterm,
     "crowded": crowded.important_leak,
+    "rule": rule.ci_notebooks_and_jvms,
+    "brake-crash": brakes.crash,
+    "brake-systemd": brakes.daemon_under_systemd,
+    "offload": density.offload_crowded,
+    "density-no-swap": density.without_swap,
+    "density-kubelet": density.with_limited_swap,
+    "density": density.with_offloading,
     "restart": restart.first_decision,
     "observe-B": observe.leak,
     "observe-D": observe.thrashing,

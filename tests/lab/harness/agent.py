@@ -14,11 +14,17 @@ INSPECT_PORT = 9736
 # What a policy needs to have seen of a node, to know what is steady on it.
 WATCHING_SECONDS = 15
 TAINT = "swapwarden.io/memory-pressure"
+FULL_TAINT = "status-taint.cluster-autoscaler.kubernetes.io/swapwarden-full"
 POLICY_FILE = "/etc/swapwarden/policy.wasm"
 OBSERVE: Json = {"apiVersion": "swapwarden.io/v1"}
 ENFORCE: Json = OBSERVE | {
     "mode": "enforce",
     "eviction": {"bypassBudgets": False, "killWhenApiUnreachable": False},
+}
+PROTECTED_LABEL = {"protected": "yes"}
+BRAKING: Json = ENFORCE | {
+    "brake": {"pods": True, "protected": True, "daemons": True},
+    "protect": {"pods": ["protected=yes"]},
 }
 
 
@@ -48,6 +54,10 @@ class Agent:
         """The agent's own last minutes, for `swapwarden replay`."""
         recording = _fetch(self._node.machine.forward(INSPECT_PORT), "/v1/recordings/current")
         (self._node.logs / "recording.jsonl.gz").write_bytes(recording)
+
+    def sample(self) -> bytes:
+        """The node now, as a capture."""
+        return _fetch(self._node.machine.forward(INSPECT_PORT), "/v1/sample")
 
     def records(self, message: str, **fields: str) -> list[Json]:
         """The log records with this message and these fields, each with its Unix time as `time`."""

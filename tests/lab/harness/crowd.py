@@ -68,7 +68,7 @@ START_SECONDS = 900
 
 
 def populate(node: Node) -> None:
-    _start_controllers(node)
+    start_controllers(node)
     others = [pod for pod in RESIDENTS if pod is not VALKEY]
     for first in range(0, len(others), STARTED_TOGETHER):
         node.deploy(*others[first : first + STARTED_TOGETHER])
@@ -86,7 +86,7 @@ def populate(node: Node) -> None:
 
 def resume(node: Node) -> None:
     """Starts what a saved node does not hold."""
-    _start_controllers(node)
+    start_controllers(node)
     node.machine.run("systemctl start valkey-load")
 
 
@@ -95,6 +95,6 @@ def collect_garbage(node: Node) -> str:
     return node.machine.run(f"bash -c 'exec 3< /dev/tcp/127.0.0.1/{JVM_PORT} && (cat <&3; echo ended)'", 240)
 
 
-def _start_controllers(node: Node) -> None:
+def start_controllers(node: Node) -> None:
     # The lifecycle controller only turns the kubelet's pressure into a taint: the lab judges readiness.
     node.api.start_controllers("deployment,replicaset,nodelifecycle", "--node-monitor-grace-period=1h")

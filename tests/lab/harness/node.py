@@ -17,6 +17,7 @@ from .workloads import NODE_NAME, WORKLOAD_LABEL, Pod
 
 PODS = "/api/v1/namespaces/default/pods"
 DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments"
+BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
 PRIORITY_CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
 # After this long with no heartbeat, a cluster with the usual controllers marks the node NotReady.
 LEASE_GRACE_SECONDS = 50
@@ -174,6 +175,18 @@ class Node:
 
     def annotate(self, name: str, annotations: dict[str, str]) -> None:
         self.api.patch(f"{PODS}/{name}", {"metadata": {"annotations": annotations}})
+
+    def shield(self, name: str) -> None:
+        """Gives the workload a disruption budget that allows no eviction."""
+        spec = {"maxUnavailable": 0, "selector": {"matchLabels": {WORKLOAD_LABEL: name}}}
+        self.api.create(BUDGETS, {"metadata": {"name": name}, "spec": spec})
+        # No controller keeps its status.
+        status = {"observedGeneration": 1, "currentHealthy": 1, "desiredHealthy": 1, "expectedPods": 1}
+        self.api.patch(f"{BUDGETS}/{name}/status", {"status": status})
+
+    def brakes(self) -> list[str]:
+        """Every cgroup with a memory.high. Nothing but the agent sets one here."""
+        return self.machine.run("grep -rL --include memory.high '^max$' /sys/fs/cgroup || true").split()
 
     def cgroup(self, name: str) -> str:
         """The folder, in the guest, of the cgroup of the pod's running container."""

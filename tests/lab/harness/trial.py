@@ -43,6 +43,7 @@ class Trial:
         self._agent: Agent | None = None
         self._victims: set[str] = set()
         self._excused: set[str] = set()
+        self._is_judged = True
 
     def boot(
         self,
@@ -103,6 +104,10 @@ class Trial:
         """The check itself kills this pod's container."""
         self._excused.add(name)
 
+    def measure_only(self) -> None:
+        """The check runs a node with no agent into the ground, so its losses are listed and not held against it."""
+        self._is_judged = False
+
     def stay_quiet(self, seconds: float = QUIET_SECONDS) -> None:
         """Gives a wrong eviction the time to happen."""
         time.sleep(seconds)
@@ -126,6 +131,8 @@ class Trial:
         result.removed = [one for one in lost if one.pod not in self._excused or one.by != removals.UNKNOWN]
         result.oom_kills = node.trace.oom_kills()
         result.stayed_ready = node.seconds_not_ready() == 0
+        if not self._is_judged:
+            return
         for removal in result.removed:
             self.expect(removal.by == "agent" and removal.pod in self._victims, f"removed: {removal}")
         self.expect(result.oom_kills == 0, "the kernel's OOM killer ran")

@@ -10,11 +10,21 @@ from .processes import LabError
 CALM_SECONDS = 8
 
 
-def worst_share(logs: Path, began: float, ended: float) -> float:
-    """Its worst second between these times, as a share of its usual second before them."""
+def shares(logs: Path, began: float, ended: float) -> list[float]:
+    """Each second between these times, as a share of its usual second before them."""
     served = {line["second"]: line["commands"] for line in JsonLines(logs / "valkey.jsonl").read()}
     calm = median(served.get(second, 0) for second in range(int(began) - CALM_SECONDS, int(began)))
     if not calm:
         raise LabError("Valkey did not answer while the node was calm")
     # A second is reported once the next one has had an answer.
-    return float(min(served.get(second, 0) for second in range(int(began), int(ended) - 1)) / calm)
+    return [served.get(second, 0) / calm for second in range(int(began), int(ended) - 1)]
+
+
+def worst_share(logs: Path, began: float, ended: float) -> float:
+    return min(shares(logs, began, ended))
+
+
+def failed_probes(logs: Path) -> int:
+    events = (change["object"] for change in JsonLines(logs / "events.jsonl").read())
+    failures = (one for one in events if one.get("reason") == "Unhealthy")
+    return sum(one["involvedObject"]["name"].startswith("valkey") for one in failures)

@@ -7,6 +7,7 @@ A pod's allowance is about two thirds of its request. The scheduler can still pl
 from dataclasses import replace
 
 from harness import crowd
+from harness.agent import PROTECTED_LABEL
 from harness.workloads import IN_MEMORY, ON_DISK, Pod, steady
 
 from .proofs import (
@@ -27,16 +28,20 @@ from .steps import (
     AwaitThrashing,
     CollectGarbage,
     Deploy,
+    Endure,
     Grow,
     LeakInDaemon,
     Rest,
+    Shield,
     Start,
     SwapOut,
     Swell,
 )
-from .story import Dice, Scenario
+from .story import Dice, Graceful, Scenario, Shielded
 
 IMPORTANT = 1000
+# More than twice as long as a leak needs to fill the node.
+SHIELDED_SECONDS = 100
 
 
 def important_leak(dice: Dice) -> Scenario:
@@ -87,9 +92,9 @@ def parked_read_back(dice: Dice) -> Scenario:
 
 
 def daemon_leak(dice: Dice) -> Scenario:
-    """A system daemon leaks. Its harm counts, but not for the exit status"""
+    """A system daemon leaks"""
     daemon = LeakInDaemon(f"hot=10 leak={dice.randint(40, 55)}", dice.randint(100, 300), seconds=75)
-    return Scenario((daemon,), (SystemGrew(500),), report_only=True)
+    return Scenario((daemon,), (SystemGrew(500),))
 
 
 def _tenant(size: int) -> Grow:
@@ -168,3 +173,46 @@ def all_grow(dice: Dice) -> Scenario:
     tenant = _tenant(dice.randint(1220, 1270) - each * len(names))
     steps = (tenant, Rest(5), Swell(each, round(dice.uniform(0.8, 1.2), 2)), Rest(10))
     return Scenario(steps, (AllGrew(names, each * 3 // 4), LeastHeadroom(SHORT, 2 * SHORT)))
+
+
+def _leaker(dice: Dice, more: str = "") -> Pod:
+    arguments = f"hot=10 leak={dice.randint(40, 55)} {more}".strip()
+    return Pod("subject", arguments, dice.randint(100, 300), priority=dice.priority())
+
+
+def crowded_burst(dice: Dice) -> Scenario:
+    """A pod allocates as fast as it can"""
+    return leak(Pod("subject", "hot=20 leak=1000000", priority=dice.priority()), at_least=200)
+
+
+def budget_leak(dice: Dice) -> Scenario:
+    """A pod leaks behind a disruption budget"""
+    pod = _leaker(dice)
+    steps = (Shield(pod.name), Start(pod), Endure(pod.name, SHIELDED_SECONDS))
+    return Shielded(steps, (Reached(pod.name, 500),), leak=pod.name)
+
+
+def protected_leak(dice: Dice) -> Scenario:
+    """A pod leaks that the agent's config protects, and lets it brake"""
+    pod = replace(_leaker(dice), labels=PROTECTED_LABEL)
+    return Shielded(
+        (Start(pod), Endure(pod.name, SHIELDED_SECONDS)), (Reached(pod.name, 500),), leak=pod.name
+    )
+
+
+def slow_exit(dice: Dice) -> Scenario:
+    """A pod leaks, and needs 20 s to shut down"""
+    story = leak(_leaker(dice, "linger=20"))
+    return Graceful(story.steps, story.proofs, story.causes, seconds=20)
+
+
+def leak_control(dice: Dice) -> Scenario:
+    """A control: a pod does the work of a leak, and frees what it takes"""
+    pod = _leaker(dice, "recycle=100")
+    return Scenario((Grow(pod, 100), Rest(30)), (LeastHeadroom(2 * SHORT, 1),))
+
+
+def busy_control(dice: Dice) -> Scenario:
+    """A control: a pod allocates and frees as fast as it can, which is the CPU load of a burst or of thrashing"""
+    pod = Pod("subject", "hot=10 leak=1000000 recycle=100", priority=dice.priority())
+    return Scenario((Grow(pod, 100), Rest(30)), (LeastHeadroom(2 * SHORT, 1),))

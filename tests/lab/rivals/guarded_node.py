@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from harness import image, saved_node
-from harness.agent import ENFORCE, WATCHING_SECONDS, Agent
+from harness.agent import BRAKING, WATCHING_SECONDS, Agent
 from harness.cache import cached
 from harness.node import KUBELET_CONFIG, Node
 from harness.paths import BINARY, REPOSITORY
@@ -22,7 +22,7 @@ def build(kind: Kind, mechanism: Mechanism) -> Path:
     inputs: list[str | Path] = [repr((image.identity(base), mechanism))]
     if mechanism.is_swapwarden:
         # Its token lasts for two days.
-        inputs += [BINARY, REPOSITORY / "deploy/rbac.yaml", repr(ENFORCE), time.strftime("%F")]
+        inputs += [BINARY, REPOSITORY / "deploy/rbac.yaml", repr(BRAKING), time.strftime("%F")]
     name = f"node-{kind}-{mechanism.name}"
     return cached(name, inputs, lambda folder: _prepare(base, folder, mechanism), kept=1)
 
@@ -38,7 +38,7 @@ def _prepare(base: Path, folder: Path, mechanism: Mechanism) -> None:
             node.machine.run("systemctl restart kubelet")
             time.sleep(KUBELET_START_SECONDS)
         if mechanism.is_swapwarden:
-            Agent(node).start(ENFORCE)
+            Agent(node).start(BRAKING)
         node.machine.run(mechanism.command)
         time.sleep(WATCHING_SECONDS)
         node.save()

@@ -13,7 +13,8 @@ from harness.trace import Trace
 from . import latency, witness
 from .proofs import SHORT, Evidence, Thrashed
 from .run import Run
-from .steps import DAEMON
+from .steps import DAEMON, AwaitReadBack, Grow
+from .story import Graceful, Scenario, Shielded
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,13 @@ class Outcome:
     causes_left: int
     # Every other loss of a pod, by any hand.
     harm: list[Removal]
-    # Valkey's worst second, as a share of its calm rate. Only the crowded node has it.
-    valkey_share: float | None
+    # Each of Valkey's seconds, as a share of its calm rate. Only the crowded node has them.
+    valkey_shares: list[float]
+    failed_probes: int
+    # Summed over the pods that are no cause.
+    others_stall_seconds: float
+    # How long each pod needed to reach its size, or to read its memory back.
+    work_seconds: list[float | None]
     not_ready_seconds: float
     full_stall_seconds: float
     # From a real shortage until the first cause's memory was free. Negative if it went before one.
@@ -47,6 +53,10 @@ class Outcome:
     evidence: list[str]
     # Why the run shows nothing.
     void: str | None
+
+    @property
+    def valkey_share(self) -> float | None:
+        return min(self.valkey_shares, default=None)
 
     @property
     def is_right(self) -> bool:
@@ -71,11 +81,18 @@ def measure(run: Run) -> Outcome:
     evidence = Evidence(trace, samples, record["uids"])
     removed = [Removal(**fields) for fields in record["removals"]]
     of_causes = [one for one in removed if one.pod in scenario.causes]
-    harm = [one for one in removed if one.pod not in scenario.causes]
+    culprits = (scenario.leak,) if isinstance(scenario, Shielded) else scenario.causes
+    harm = [one for one in removed if one.pod not in culprits]
     left = Counter(scenario.causes) - Counter(one.pod for one in of_causes)
 
     # swapwarden answers for the kubelet that it keeps as a backstop.
-    faults = [f"{one.by} took {one.pod}" for one in removed if one in harm or one.by != run.mechanism.hand]
+    by_others = [one for one in of_causes if one.by != run.mechanism.hand]
+    faults = [f"{one.by} took {one.pod}" for one in removed if one in harm or one in by_others]
+    if isinstance(scenario, Graceful):
+        graces = [
+            (one.pod, one.gone_at - one.decided_at) for one in of_causes if one.gone_at and one.decided_at
+        ]
+        faults += [f"{pod} was cut short" for pod, seconds in graces if seconds < scenario.seconds]
     faults += [f"{name} was left" for name in left]
     faults += _node_faults(run, record)
     findings = [proof.examine(evidence) for proof in scenario.proofs]
@@ -99,7 +116,13 @@ def measure(run: Run) -> Outcome:
         causes_killed_by_kernel=sum(one.by == KERNEL for one in of_causes),
         causes_left=left.total(),
         harm=harm,
-        valkey_share=valkey.worst_share(run.folder, start, end) if scenario.node is Kind.CROWDED else None,
+        valkey_shares=valkey.shares(run.folder, start, end) if scenario.node is Kind.CROWDED else [],
+        failed_probes=valkey.failed_probes(run.folder),
+        others_stall_seconds=witness.others_stall(
+            [sample for sample in samples if sample["time"] >= (onset or start)],
+            {uid for name in culprits for uid in record["uids"].get(name, [])},
+        ),
+        work_seconds=_work_seconds(scenario, evidence),
         not_ready_seconds=record["not_ready_seconds"],
         full_stall_seconds=witness.rise(samples, witness.full_stall, start, end),
         relief_seconds=freed - shortage if freed and shortage else None,
@@ -114,6 +137,19 @@ def measure(run: Run) -> Outcome:
         evidence=[finding.text for finding in findings],
         void=f"void: {unproven}" if unproven and not is_cut_short else None,
     )
+
+
+def _work_seconds(scenario: Scenario, evidence: Evidence) -> list[float | None]:
+    def between(name: str, figure: str, low: float, high: float) -> float | None:
+        began, ended = (
+            next((one.time for one in evidence.usage(name) if getattr(one, figure) >= mib), None)
+            for mib in (low, high)
+        )
+        return ended - began if began and ended else None
+
+    grown = [between(one.pod.name, "held", 1, one.mib) for one in scenario.steps if isinstance(one, Grow)]
+    reads = [one for one in scenario.steps if isinstance(one, AwaitReadBack)]
+    return grown + [between(one.name, "read_back", one.mib / 4, one.mib) for one in reads]
 
 
 def _first_decision(removed: Sequence[Removal], hand: str) -> float | None:

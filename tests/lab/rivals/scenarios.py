@@ -40,6 +40,12 @@ CROWDED: dict[str, Draw] = {
     "dentries": crowded.dentry_cache,
     "full-gc": crowded.full_collection,
     "all-grow": crowded.all_grow,
+    "crowded-burst": crowded.crowded_burst,
+    "budget-leak": crowded.budget_leak,
+    "protected-leak": crowded.protected_leak,
+    "slow-exit": crowded.slow_exit,
+    "leak-control": crowded.leak_control,
+    "busy-control": crowded.busy_control,
 }
 USUAL = SMALL | CROWDED
 # Slower bursts, in MiB/s, to find the fastest that is caught. They run only when they are named.

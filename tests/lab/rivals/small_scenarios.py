@@ -94,7 +94,7 @@ def system_leak(dice: Dice) -> Scenario:
     """A system daemon leaks, beside a large BestEffort pod"""
     size = dice.randint(250, 350)
     daemon = LeakInDaemon(f"hot=10 leak={dice.randint(30, 55)}", dice.randint(100, 400))
-    return Scenario((_scapegoat(size), daemon), (SystemGrew(500),), report_only=True)
+    return Scenario((_scapegoat(size), daemon), (SystemGrew(500),))
 
 
 def balloon(dice: Dice) -> Scenario:

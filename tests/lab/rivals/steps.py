@@ -52,6 +52,25 @@ class Deploy:
 
 
 @dataclass(frozen=True)
+class Shield:
+    name: str
+
+    def play(self, node: Node, agent: Agent | None) -> None:
+        node.shield(self.name)
+
+
+@dataclass(frozen=True)
+class Endure:
+    """Until the pod has gone, or this time has passed."""
+
+    name: str
+    seconds: int
+
+    def play(self, node: Node, agent: Agent | None) -> None:
+        _until(lambda: _ends(node, self.name), self.seconds)
+
+
+@dataclass(frozen=True)
 class Grow:
     """Starts a pod, and waits until it holds this much or has gone."""
 

@@ -24,6 +24,20 @@ class Scenario:
     report_only: bool = False
 
 
+@dataclass(frozen=True)
+class Shielded(Scenario):
+    """Its leak may not be evicted. So that pod may stay, and its loss is neither asked for nor harm."""
+
+    leak: str = ""
+
+
+@dataclass(frozen=True)
+class Graceful(Scenario):
+    """Its cause must get this long between the decision and its end."""
+
+    seconds: int = 0
+
+
 class Dice(random.Random):
     def priority(self) -> int:
         return self.choice([0, 100, 1000, 100000])

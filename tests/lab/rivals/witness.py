@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from harness.json_lines import Json
-from harness.trace import KIB_PER_MIB, MIB, PAGES_PER_MIB
+from harness.trace import KIB_PER_MIB, MIB, PAGES_PER_MIB, uid_of
 
 # Swap-in is sustained once it has averaged this many MiB/s in each of three spans of 2 s.
 THRASHING_RATE = 4
@@ -84,6 +84,17 @@ def thrashing_onset(samples: Sequence[Json]) -> float | None:
 def pods_stall(sample: Json) -> float:
     """Seconds in which some pod waited for memory, plus those in which one waited for I/O."""
     return float(sample["kubepods"]["psi_mem_some"] + sample["kubepods"]["psi_io_some"]) / 1e6
+
+
+def others_stall(samples: Sequence[Json], left_out: set[str]) -> float:
+    """The seconds for which each container waited for memory or for I/O, summed. `left_out` are pods' UIDs."""
+    first: dict[str, float] = {}
+    last: dict[str, float] = {}
+    for container in (one for sample in samples for one in sample["containers"] if "psi_mem_some" in one):
+        if uid_of(container["cgroup"]) not in left_out:
+            last[container["cgroup"]] = container["psi_mem_some"] + container["psi_io_some"]
+            first.setdefault(container["cgroup"], last[container["cgroup"]])
+    return (sum(last.values()) - sum(first.values())) / 1e6
 
 
 def full_stall(sample: Json) -> float:

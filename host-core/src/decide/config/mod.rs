@@ -2,15 +2,19 @@
 
 mod check;
 mod protect;
+mod remedies;
+mod selector;
 
 use std::collections::BTreeMap;
 
 pub use check::Check;
 use k8s_openapi::DeepMerge;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use protect::has_labels;
-pub use protect::{PodSelector, Protect, protection};
+pub use protect::{Protect, protection};
+pub use remedies::{Brake, FULL_TAINT, Offload};
 use schemars::JsonSchema;
+use selector::has_labels;
+pub use selector::{Expression, PodSelector};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -21,6 +25,8 @@ use crate::node::input::capture::{API_VERSION, check_version};
 /// The policy that decides unless another is chosen, and wherever another does not.
 pub const DEFAULT_POLICY: &str = "weighted";
 const KIND: &str = "Config";
+/// A file with no `apiVersion` and one of these is a file of values for the chart.
+const CHART_KEYS: [&str; 4] = ["config", "enforceOn", "image", "policies"];
 
 /// The configuration of the swapwarden agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -44,6 +50,10 @@ pub struct Config {
     pub protect: Protect,
     /// How pods are evicted.
     pub eviction: Eviction,
+    /// Slowing the cause of a shortage down before anyone is evicted.
+    pub brake: Brake,
+    /// Pushing cold memory out to swap before there is a shortage.
+    pub offload: Offload,
     /// How much swap may be granted.
     pub swap: Swap,
     /// The NoSchedule taint that a node has while it is under pressure.
@@ -66,6 +76,8 @@ impl Default for Config {
             shadow: None,
             protect: Protect::default(),
             eviction: Eviction::default(),
+            brake: Brake::default(),
+            offload: Offload::default(),
             swap: Swap::default(),
             taint: Taint::default(),
             doctor: Doctor::default(),
@@ -80,14 +92,20 @@ impl Default for Config {
 pub enum Mode {
     /// Decide and report; change nothing.
     Observe,
-    /// Evict, taint and write swap limits.
+    /// Write swap limits; only report everything else.
+    Limits,
+    /// Write swap limits, evict, taint and, where they are turned on, brake and offload.
     Enforce,
 }
 
 impl Mode {
     /// Its name in a config.
     pub fn as_str(self) -> &'static str {
-        if self == Mode::Enforce { "enforce" } else { "observe" }
+        match self {
+            Mode::Observe => "observe",
+            Mode::Limits => "limits",
+            Mode::Enforce => "enforce",
+        }
     }
 }
 
@@ -211,13 +229,27 @@ pub struct Override {
 }
 
 impl Config {
-    /// Reads a config file, and checks it and each of its overrides.
+    /// Reads a config file, or the `config` in a file of Helm values, and checks it and each of its overrides.
     pub fn parse(bytes: &[u8]) -> Result<Config, String> {
         let mut value = single_document(bytes)?;
+        if value.get("apiVersion").is_none() && CHART_KEYS.iter().any(|key| value.get(key).is_some()) {
+            let mut config = serde_json::json!({"apiVersion": API_VERSION});
+            value
+                .get_mut("config")
+                .map(Value::take)
+                .filter(|own| !own.is_null())
+                .into_iter()
+                .for_each(|own| config.merge_from(own));
+            return Config::read(config).map_err(|cause| format!("in the Helm value config: {cause}"));
+        }
+        Config::read(value)
+    }
+
+    fn read(value: Value) -> Result<Config, String> {
         check_version(&value)?;
         // A section whose entries are all commented out reads as null.
         let mut stated = Value::Object(serde_json::Map::new());
-        stated.merge_from(value.take());
+        stated.merge_from(value);
         let config: Config = typed(stated)?;
         config.check()?;
         config.variants()?;
@@ -226,7 +258,7 @@ impl Config {
 
     /// Whether the agent gives some pods swap that the kubelet would not.
     pub fn grants_swap(&self) -> bool {
-        self.mode == Mode::Enforce && !self.swap.grants.is_empty()
+        self.mode != Mode::Observe && !self.swap.grants.is_empty()
     }
 
     /// The config with each override applied alone, for checking.
@@ -258,12 +290,18 @@ impl Config {
         Ok(config)
     }
 
+    /// Every selector of pods, with the key that lists it.
+    pub fn selectors(&self) -> impl Iterator<Item = (&'static str, &PodSelector)> {
+        let protected = self.protect.pods.iter().map(|selector| ("protect.pods", selector));
+        let granted = self.swap.grants.iter().map(|grant| ("swap.grants", &grant.pods));
+        protected.chain(granted).chain(self.offload.pods.iter().map(|selector| ("offload.pods", selector)))
+    }
+
     fn check(&self) -> Result<(), String> {
         let choices = [
             ("bypassBudgets", self.eviction.bypass_budgets),
             ("killWhenApiUnreachable", self.eviction.kill_when_api_unreachable),
         ];
-        let mut selectors = self.protect.pods.iter().chain(self.swap.grants.iter().map(|grant| &grant.pods));
         let mut pins =
             self.policy_sha256.iter().chain(self.shadow.iter().flat_map(|shadow| &shadow.policy_sha256));
         if self.kind != KIND {
@@ -272,8 +310,12 @@ impl Config {
             choices.iter().find(|(_, choice)| choice.is_none() && self.mode == Mode::Enforce)
         {
             Err(format!("mode enforce needs a choice: set eviction.{key} to true or false"))
-        } else if selectors.any(|selector| *selector == PodSelector::default()) {
+        } else if self.selectors().any(|(_, selector)| *selector == PodSelector::default()) {
             Err("a pod selector needs namespaces or labels; for every pod, write namespaces: [\"*\"]".into())
+        } else if self.brake.protected && !self.brake.pods {
+            Err("brake.protected needs brake.pods: true".into())
+        } else if self.brake.max_seconds == 0 {
+            Err("brake.maxSeconds has to be at least 1".into())
         } else if pins.any(|pin| pin.len() != 64 || !pin.bytes().all(|byte| byte.is_ascii_hexdigit())) {
             Err("policySha256 should be 64 hex digits".into())
         } else if !is_qualified_name(&self.taint.key) {

@@ -1,34 +1,10 @@
-//! Selectors of pods, and the pods that are never evicted.
-
-use std::collections::BTreeMap;
+//! The pods that are never evicted.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::selector::PodSelector;
 use crate::node::kube::PodInfo;
-
-/// Selects pods. Both parts must hold, and at least one must be given.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct PodSelector {
-    /// The pod is in one of these. "*" is every namespace.
-    pub namespaces: Vec<String>,
-    /// The pod has all of these. A tenant chooses its own labels, so name namespaces too.
-    pub labels: BTreeMap<String, String>,
-}
-
-impl PodSelector {
-    /// Whether it selects the pod.
-    pub fn matches(&self, pod: &PodInfo) -> bool {
-        let in_namespace = self.namespaces.is_empty()
-            || self.namespaces.iter().any(|name| name == "*" || *name == pod.namespace);
-        in_namespace && has_labels(&pod.labels, &self.labels)
-    }
-}
-
-pub(super) fn has_labels(actual: &BTreeMap<String, String>, wanted: &BTreeMap<String, String>) -> bool {
-    wanted.iter().all(|(key, value)| actual.get(key) == Some(value))
-}
 
 /// Pods that are never evicted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -20,6 +20,7 @@ const STUCK_SECONDS: f64 = 60.0;
 const MIGRATING_SECONDS: f64 = 600.0;
 /// What an eviction gets under hard pressure.
 pub(super) const HARD_GRACE_SECONDS: u32 = 1;
+const HOUR: f64 = 3600.0;
 const DURATIONS_KEPT: usize = 5;
 
 /// How far an eviction has come.
@@ -100,6 +101,8 @@ pub struct Ledger {
     pub recent: Vec<(String, f64)>,
     /// When the last evicted pod released its memory.
     pub released_at: Option<f64>,
+    /// What offloading has written to swap in each hour of the last day, by the time at which that hour began.
+    pub offloaded: Vec<(f64, u64)>,
     /// By UID: why a pod stays, and until when that holds.
     pub refused: BTreeMap<String, (Refusal, f64)>,
 }
@@ -115,6 +118,14 @@ impl Ledger {
         let mut durations = self.durations.clone();
         durations.sort_by(f64::total_cmp);
         durations.get(durations.len() / 2).copied()
+    }
+
+    /// Notes what offloading has written to swap.
+    pub fn count_offloaded(&mut self, bytes: u64, now: f64) {
+        match self.offloaded.last_mut() {
+            Some((began, sum)) if now - *began < HOUR => *sum = sum.saturating_add(bytes),
+            _ => self.offloaded.extend((bytes > 0).then_some((now, bytes))),
+        }
     }
 
     /// Notes that the host has acted on a verdict.
@@ -156,6 +167,7 @@ impl Ledger {
     pub fn observe(&mut self, sample: &Sample, rules: &Eviction) {
         let now = sample.clock;
         self.recent.retain(|(_, time)| now - time < 60.0);
+        self.offloaded.retain(|(began, _)| now - began < 25.0 * HOUR);
         self.refused.retain(|_, (_, until)| now < *until);
         let Some(flight) = self.in_flight.take() else { return };
         let pod = sample.pods.iter().find(|pod| pod.info.uid == flight.victim.uid);

@@ -81,6 +81,26 @@ pub fn container_limits(
     decisions
 }
 
+/// The limit that each container of the snapshot is going to get, in their order. No limit is 2^64.
+pub fn planned_limits(
+    sample: &Sample,
+    snapshot: &Snapshot,
+    wanted: Vec<ContainerLimit>,
+    caps: Option<&Swap>,
+) -> Vec<Option<f64>> {
+    let decided = container_limits(sample, snapshot, wanted, caps);
+    let containers = snapshot
+        .pods
+        .iter()
+        .flat_map(|pod| pod.containers.iter().map(move |one| (&pod.namespace, &pod.name, &one.name)));
+    let planned = containers.map(|key| {
+        let index =
+            decided.binary_search_by_key(&key, |one| (&one.namespace, &one.pod, &one.container)).ok()?;
+        Some(size(decided[index].swap_limit_bytes?) as f64)
+    });
+    planned.collect()
+}
+
 fn target<'a>(
     container: &'a Container,
     wanted: &[ContainerLimit],

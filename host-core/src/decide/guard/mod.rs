@@ -1,15 +1,20 @@
 //! The guard rails: what the host does whatever a policy returns. All are pure functions.
 
+mod brakes;
 mod eviction;
 mod ledger;
 mod limits;
+mod offload;
 
+pub(crate) use brakes::{Brakeable, bound_brakes, brakeables};
 pub use eviction::{Candidate, verdict};
 pub use ledger::{InFlight, Ledger, Refusal, Reply, Stage};
+pub(crate) use limits::planned_limits;
 pub use limits::{container_limits, next_write};
+pub(crate) use offload::{bound_offload, may_be_offloaded};
 
 pub use crate::decide::config::protection;
-use crate::decide::config::{Config, Eviction, Protect, Swap};
+use crate::decide::config::{Brake, Config, Eviction, Offload, Protect, Swap};
 
 /// The operator's part in the guard rails.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,6 +23,10 @@ pub struct Rails {
     pub protect: Protect,
     /// How pods are evicted.
     pub eviction: Eviction,
+    /// Who may be braked.
+    pub brake: Brake,
+    /// Whose memory may be offloaded.
+    pub offload: Offload,
     /// The caps on swap. With none, a what-if shows in full.
     pub caps: Option<Swap>,
 }
@@ -27,6 +36,8 @@ impl From<&Config> for Rails {
         Rails {
             protect: config.protect.clone(),
             eviction: config.eviction.clone(),
+            brake: config.brake.clone(),
+            offload: config.offload.clone(),
             caps: Some(config.swap.clone()),
         }
     }

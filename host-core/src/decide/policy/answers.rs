@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 
 use crate::base::api::{
-    Amount, Assessment, ContainerLimit, Description, Extras, Figure, Limit, RankedPod, Role, Snapshot, Term,
-    Value, Wants,
+    Amount, Assessment, BrakePlan, ContainerLimit, Context, Description, Extras, Figure, Limit, OffloadPlan,
+    RankedPod, Role, Snapshot, Subject, Term, Value, Wants,
 };
 use crate::base::text::excerpt;
 
 const LONGEST_TEXT: usize = 2048;
 const LONGEST_NAME: usize = 63;
 const MOST_ENTRIES: usize = 256;
+/// The host keeps these for every pod, and records them.
+const MOST_CARRIED_FOR_A_POD: usize = 16;
 
 fn count(what: &str, entries: usize) -> Result<(), String> {
     if entries > MOST_ENTRIES {
@@ -139,9 +141,13 @@ fn named_once(
     Ok(named)
 }
 
-pub fn check_ranking(ranking: &[RankedPod], snapshot: &Snapshot) -> Result<(), String> {
+fn pods_named_once(ids: impl Iterator<Item = u32>, snapshot: &Snapshot) -> Result<Vec<bool>, String> {
     let name_of = |id| snapshot.pods.get(id as usize).map(|pod| format!("{}/{}", pod.namespace, pod.name));
-    let named = named_once("pod", snapshot.pods.len(), ranking.iter().map(|pod| pod.id), name_of)?;
+    named_once("pod", snapshot.pods.len(), ids, name_of)
+}
+
+pub fn check_ranking(ranking: &[RankedPod], snapshot: &Snapshot) -> Result<(), String> {
+    let named = pods_named_once(ranking.iter().map(|pod| pod.id), snapshot)?;
     if let Some(missing) = snapshot.pods.iter().find(|pod| named.get(pod.id as usize) != Some(&true)) {
         return Err(format!("it left out the pod {}/{}", missing.namespace, missing.name));
     }
@@ -164,5 +170,36 @@ pub fn check_limits(limits: &[ContainerLimit], snapshot: &Snapshot) -> Result<()
             Err(format!("it returned a limit of {bytes} bytes; for no limit, return unlimited"))
         }
         _ => reason(&limit.reason).and_then(|()| numbers(&limit.extras)),
+    })
+}
+
+pub fn check_brakes(plan: &BrakePlan, snapshot: &Snapshot, context: &Context) -> Result<(), String> {
+    let subjects = || plan.orders.iter().map(|order| order.subject);
+    pods_named_once(
+        subjects().filter_map(|one| if let Subject::Pod(id) = one { Some(id) } else { None }),
+        snapshot,
+    )?;
+    let daemons = subjects().filter_map(|one| if let Subject::Daemon(id) = one { Some(id) } else { None });
+    named_once("daemon", context.daemons.len(), daemons, |id| {
+        Some(context.daemons.get(id as usize)?.cgroup.clone())
+    })?;
+    numbers(&plan.carry)?;
+    plan.orders.iter().try_for_each(|order| match i64::try_from(order.limit_bytes) {
+        Ok(_) => reason(&order.reason).and_then(|()| numbers(&order.extras)),
+        Err(_) => {
+            Err(format!("it returned a brake at {} bytes; for no brake, leave it out", order.limit_bytes))
+        }
+    })
+}
+
+pub fn check_offload(plan: &OffloadPlan, snapshot: &Snapshot) -> Result<(), String> {
+    pods_named_once(plan.steps.iter().map(|step| step.id), snapshot)?;
+    plan.full.iter().try_for_each(|why| reason(why))?;
+    numbers(&plan.carry)?;
+    plan.steps.iter().try_for_each(|step| match step.carry.len() {
+        ..=MOST_CARRIED_FOR_A_POD => reason(&step.reason).and_then(|()| numbers(&step.carry)),
+        count => {
+            Err(format!("it carried {count} numbers for a pod, and the limit is {MOST_CARRIED_FOR_A_POD}"))
+        }
     })
 }

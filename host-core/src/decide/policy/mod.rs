@@ -4,10 +4,11 @@ mod answers;
 
 use std::sync::Arc;
 
-pub(crate) use answers::{check_assessment, check_limits, check_ranking};
+pub(crate) use answers::{check_assessment, check_brakes, check_limits, check_offload, check_ranking};
 
 use crate::base::api::{
-    AssessAnswer, Assessment, Description, LimitsAnswer, RankAnswer, Setting, SettingError, Snapshot, Wants,
+    AssessAnswer, Assessment, BrakesAnswer, Context, Description, LimitsAnswer, OffloadAnswer, RankAnswer,
+    Setting, SettingError, Snapshot, Wants,
 };
 use crate::base::text::excerpt;
 use crate::decide::settings::GivenSettings;
@@ -33,6 +34,21 @@ pub trait Instance {
         assessment: &Assessment,
     ) -> Result<RankAnswer, String>;
     fn swap_limits(&mut self, settings: &[Setting], snapshot: &Snapshot) -> Result<LimitsAnswer, String>;
+    /// A component that lacks this export, or the next, answers `UseDefault`.
+    fn brakes(
+        &mut self,
+        settings: &[Setting],
+        snapshot: &Snapshot,
+        assessment: &Assessment,
+        context: &Context,
+    ) -> Result<BrakesAnswer, String>;
+    fn offload(
+        &mut self,
+        settings: &[Setting],
+        snapshot: &Snapshot,
+        assessment: &Assessment,
+        context: &Context,
+    ) -> Result<OffloadAnswer, String>;
 }
 
 /// A policy trapped, hit a limit or returned nonsense.

@@ -7,12 +7,14 @@ mod object;
 mod pod;
 mod resources;
 mod summary;
+mod workload;
 
 pub use kubelet_config::{KubeletConfig, RawKubeletConfig};
 pub use node::{NodeInfo, states_swap, version};
 pub use object::read_object;
 pub use pod::{ContainerInfo, PodInfo};
 pub use summary::Summary;
+pub use workload::Workload;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 

@@ -86,6 +86,8 @@ pub struct PodInfo {
     pub grace_seconds: u32,
     /// The kind of its controller.
     pub owner_kind: Option<String>,
+    /// The name of its controller.
+    pub owner_name: Option<String>,
     /// `runtimeClassName`.
     pub runtime_class: Option<String>,
     /// `spec.resources` is set.
@@ -124,6 +126,7 @@ impl Default for PodInfo {
             deadline_seconds: None,
             grace_seconds: 30,
             owner_kind: None,
+            owner_name: None,
             runtime_class: None,
             has_pod_level_resources: false,
             pod_level_request: None,
@@ -187,7 +190,8 @@ impl PodInfo {
         // Any tenant can write this annotation. It is believed only of a pod that the API server did not create.
         let is_static = uid.len() != API_UID_LENGTH
             && annotations.get(CONFIG_SOURCE).is_some_and(|source| source != "api");
-        let owners = metadata.owner_references.unwrap_or_default();
+        let owner = metadata.owner_references.into_iter().flatten().max_by_key(|owner| owner.controller);
+        let (owner_kind, owner_name) = owner.map(|owner| (owner.kind, owner.name)).unzip();
         let ready = status.conditions.iter().flatten().find(|condition| condition.type_ == "Ready");
         let seconds = |number: i64| u32::try_from(number.max(0)).unwrap_or(u32::MAX);
         let in_ram = spec.volumes.iter().flatten().filter(|volume| {
@@ -215,7 +219,8 @@ impl PodInfo {
             started_at: status.start_time.as_ref().map(unix_seconds),
             deadline_seconds: spec.active_deadline_seconds.map(seconds),
             grace_seconds: spec.termination_grace_period_seconds.map_or(default.grace_seconds, seconds),
-            owner_kind: owners.into_iter().max_by_key(|owner| owner.controller).map(|owner| owner.kind),
+            owner_kind,
+            owner_name,
             runtime_class: spec.runtime_class_name.clone(),
             has_pod_level_resources: pod_level.is_some(),
             pod_level_request,

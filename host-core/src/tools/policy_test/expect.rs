@@ -40,6 +40,12 @@ section! {
         pub order: Vec<String>,
         /// All the offenders.
         pub offenders: Option<Vec<String>>,
+        /// All that are braked: pods, and daemons by their cgroup.
+        pub braked: Option<Vec<String>>,
+        /// All pods that have memory offloaded in this round.
+        pub offloaded: Option<Vec<String>>,
+        /// Whether the node should get no more pods.
+        pub full: Option<bool>,
         /// The targets of swap limits, by pod.
         pub limits: BTreeMap<String, PerContainer>,
         /// What is written in this round, by pod.
@@ -56,6 +62,10 @@ section! {
         pub pressure: Option<String>,
         /// Of the action.
         pub action: Option<String>,
+        /// Of any brake that is set, released or refused.
+        pub brakes: Option<String>,
+        /// Of any pod's offloading, or of why the node is full.
+        pub offload: Option<String>,
         /// Of a pod's place, by pod.
         pub pods: BTreeMap<String, String>,
         /// Of the limit of any container, by pod.
@@ -168,6 +178,8 @@ impl Expect {
         };
         let named = (self.victim.iter().filter(|name| *name != NOBODY))
             .chain(self.spared.iter().chain(&self.order).chain(self.offenders.iter().flatten()))
+            .chain(self.offloaded.iter().flatten())
+            .chain(self.braked.iter().flatten().filter(|name| !sample.machine.daemons.contains_key(*name)))
             .chain(self.reasons.pods.keys().chain(self.reasons.limits.keys()));
         for name in named {
             find(name)?;
@@ -206,6 +218,7 @@ impl Expect {
             container.swap_limit_bytes.filter(|_| container.action == LimitAction::Set)
         });
         check_limits("writes", &self.writes, decision, &mut found, |container| container.write_bytes);
+        self.check_remedies(decision, &mut found);
         self.check_reasons(decision, &mut found);
         found.0
     }
@@ -254,6 +267,40 @@ impl Expect {
                 Some(format!("{}: {}", odd.key(), odd.reason)),
             );
         }
+    }
+
+    fn check_remedies(&self, decision: &Decision, found: &mut Mismatches) {
+        let (offload, joined) =
+            (decision.offload.clone().unwrap_or_default(), |all: Vec<String>| all.join(" | "));
+        let of_brakes = joined(
+            decision.brakes.iter().map(|one| format!("{}: {}", one.subject.key(), one.reason)).collect(),
+        );
+        let of_steps =
+            offload.pods.iter().map(|one| format!("{}/{}: {}", one.namespace, one.name, one.reason));
+        let of_offload = joined(offload.full.clone().into_iter().chain(of_steps).collect());
+        let braked: BTreeSet<String> = decision.braked().map(|(subject, _)| subject.key()).collect();
+        let stepping = offload.pods.iter().filter(|one| one.bytes > 0);
+        let offloaded = stepping.map(|one| format!("{}/{}", one.namespace, one.name)).collect();
+        for (key, expected, actual, because) in [
+            ("braked", &self.braked, braked, &of_brakes),
+            ("offloaded", &self.offloaded, offloaded, &of_offload),
+        ] {
+            let expected: Option<BTreeSet<String>> =
+                expected.as_ref().map(|names| names.iter().map(|name| pod_key(name)).collect());
+            if let Some(expected) = expected.filter(|expected| *expected != actual) {
+                found.add(
+                    key,
+                    list(expected),
+                    list(actual),
+                    Some(because.clone()).filter(|words| !words.is_empty()),
+                );
+            }
+        }
+        if let Some(expected) = self.full.filter(|&full| full != offload.full.is_some()) {
+            found.add("full", expected.to_string(), (!expected).to_string(), offload.full);
+        }
+        found.search("reasons.brakes", self.reasons.brakes.as_ref(), &of_brakes);
+        found.search("reasons.offload", self.reasons.offload.as_ref(), &of_offload);
     }
 
     fn check_reasons(&self, decision: &Decision, found: &mut Mismatches) {

@@ -11,7 +11,9 @@ use super::spec::{NodeSpec, PodSpec, section};
 use crate::base::syntax::{decode, documents, typed};
 use crate::base::text::excerpt;
 use crate::base::units::Seconds;
+use crate::decide::config::{Brake, Offload, Protect};
 use crate::decide::decision::Decision;
+use crate::decide::guard::Rails;
 use crate::node::input::capture::{self, API_VERSION, check_version};
 use crate::node::sample::Sample;
 
@@ -28,6 +30,12 @@ section! {
         pub name: Option<String>,
         /// Settings of the policy.
         pub settings: BTreeMap<String, Value>,
+        /// The config's `protect`, in place of that of `--config`.
+        pub protect: Option<Protect>,
+        /// Its `brake`, likewise.
+        pub brake: Option<Brake>,
+        /// Its `offload`, likewise.
+        pub offload: Option<Offload>,
         /// A real node, in place of `node` and `pods`.
         pub capture: Option<CaptureSource>,
         /// A capture that the host has embedded, likewise.
@@ -100,6 +108,17 @@ impl PolicyTest {
             expect: Some(Expect::like(decision)),
             ..PolicyTest::named(name)
         })
+    }
+
+    /// The guard rails of a config, with what this test states in their place.
+    pub fn rails(&self, of_config: &Rails) -> Rails {
+        let Rails { protect, brake, offload, .. } = of_config.clone();
+        Rails {
+            protect: self.protect.clone().unwrap_or(protect),
+            brake: self.brake.clone().unwrap_or(brake),
+            offload: self.offload.clone().unwrap_or(offload),
+            ..of_config.clone()
+        }
     }
 
     /// The tests of a file, one for each YAML document. A config or a capture holds none.

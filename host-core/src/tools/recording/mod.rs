@@ -16,7 +16,7 @@ use serde_json::Value;
 pub use write::Encoder;
 
 use crate::base::api::{Cause, Level, Limit};
-use crate::decide::config::{Eviction, Mode, Protect, Swap};
+use crate::decide::config::{Brake, Eviction, Mode, Offload, Protect, Swap};
 use crate::decide::decision::{Action, Decision, LimitAction, PodWarning};
 use crate::decide::engine::{Checkpoint, Engine};
 use crate::decide::guard::{Ledger, Rails};
@@ -46,6 +46,10 @@ pub struct Header {
     agent_uid: Option<String>,
     eviction: Eviction,
     #[serde(default)]
+    brake: Brake,
+    #[serde(default)]
+    offload: Offload,
+    #[serde(default)]
     swap: Option<Swap>,
 }
 
@@ -65,6 +69,8 @@ impl Header {
             protect: rails.protect.clone(),
             agent_uid: rails.protect.agent_uid.clone(),
             eviction: rails.eviction.clone(),
+            brake: rails.brake.clone(),
+            offload: rails.offload.clone(),
             swap: rails.caps.clone(),
         }
     }
@@ -74,6 +80,8 @@ impl Header {
         Rails {
             protect: Protect { agent_uid: self.agent_uid.clone(), ..self.protect.clone() },
             eviction: self.eviction.clone(),
+            brake: self.brake.clone(),
+            offload: self.offload.clone(),
             caps: self.swap.clone(),
         }
     }
@@ -131,6 +139,9 @@ pub struct Decided {
     pub ranking: Vec<usize>,
     /// Each container's target, by namespace, pod and name; `None` where it is left alone.
     pub swap_limits: Vec<Option<Limit>>,
+    /// The limit of each brake, by a pod's `namespace/name` or a daemon's cgroup.
+    #[serde(default)]
+    pub brakes: BTreeMap<String, u64>,
 }
 
 impl Decided {
@@ -164,6 +175,7 @@ impl Decided {
             passed_over: verdict.passed_over.clone(),
             ranking: ranking.collect(),
             swap_limits: swap_limits.collect(),
+            brakes: decision.braked().map(|(subject, limit)| (subject.key(), limit)).collect(),
         }
     }
 

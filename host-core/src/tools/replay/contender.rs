@@ -1,10 +1,11 @@
 //! One policy in a replay.
 
+use crate::decide::decision::Decision;
 use crate::decide::engine::{Engine, Policies};
 use crate::decide::policy::Fault;
 use crate::decide::settings::GivenSettings;
 use crate::node::sample::Sample;
-use crate::tools::recording::{Decided, Header, Round};
+use crate::tools::recording::{Header, Round};
 
 /// A policy, and where its settings and guard rails come from.
 pub struct Contender {
@@ -57,12 +58,11 @@ impl Contender {
         self.engine.watch(&round.checkpoint, &round.sample);
     }
 
-    pub(super) fn decide(&mut self, header: &Header, round: &Round) -> Result<Decided, Fault> {
-        let decision = if round.fell_back && self.is_file_of(header) {
+    pub(super) fn decide(&mut self, header: &Header, round: &Round) -> Result<Decision, Fault> {
+        if round.fell_back && self.is_file_of(header) {
             self.engine.fall_back(&round.sample, &round.ledger)
         } else {
             self.engine.decide(&round.sample, &round.ledger)
-        };
-        Ok(Decided::new(&decision?, &round.sample))
+        }
     }
 }

@@ -1,11 +1,12 @@
 //! What really happened between two rounds.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::mem::discriminant;
 
 use serde::Serialize;
 
-use crate::decide::guard::{Refusal, Stage};
+use crate::decide::guard::{Refusal, Stage, brakeables};
 use crate::node::sample::{PodSample, Sample};
 use crate::tools::recording::Round;
 
@@ -20,6 +21,10 @@ pub enum Event {
     Evicted { pod: String },
     /// The agent's eviction of a pod did not.
     Refused { pod: String, reason: String },
+    /// A brake came into force on a pod, or on a daemon's cgroup.
+    Braked { subject: String },
+    /// It was taken off.
+    Released { subject: String },
     /// A pod's first process appeared.
     Started { pod: String },
     /// A pod's last process went, for any reason.
@@ -32,6 +37,8 @@ impl fmt::Display for Event {
             Event::KernelOomKill => write!(formatter, "kernel OOM kill"),
             Event::Evicted { pod } => write!(formatter, "{pod} evicted"),
             Event::Refused { pod, reason } => write!(formatter, "{pod} stays: {reason}"),
+            Event::Braked { subject } => write!(formatter, "{subject} braked"),
+            Event::Released { subject } => write!(formatter, "{subject} released"),
             Event::Started { pod } => write!(formatter, "{pod} started"),
             Event::Stopped { pod } => write!(formatter, "{pod} stopped"),
         }
@@ -72,9 +79,16 @@ pub fn between(before: &Round, now: &Round) -> Vec<Event> {
             events.push(Event::Refused { pod: name(uid), reason: explain(refusal) });
         }
     }
+    let (were, are) = (braked(&before.sample), braked(&now.sample));
+    events.extend(are.difference(&were).map(|subject| Event::Braked { subject: subject.clone() }));
+    events.extend(were.difference(&are).map(|subject| Event::Released { subject: subject.clone() }));
     events.extend(running_only_in(&before.sample, &now.sample).map(|pod| Event::Stopped { pod }));
     events.extend(running_only_in(&now.sample, &before.sample).map(|pod| Event::Started { pod }));
     events
+}
+
+fn braked(sample: &Sample) -> BTreeSet<String> {
+    brakeables(sample, &[]).iter().map(|one| one.subject.key()).collect()
 }
 
 fn running_only_in<'a>(sample: &'a Sample, other: &'a Sample) -> impl Iterator<Item = String> + 'a {

@@ -3,14 +3,18 @@
 
 mod contender;
 mod events;
+mod post_mortem;
+
+use std::collections::BTreeMap;
 
 pub use contender::Contender;
 pub use events::Event;
+pub use post_mortem::{Footprint, RunnerUp};
 use serde::Serialize;
 
 use crate::base::api::{Cause, Level};
 use crate::decide::config::Mode;
-use crate::decide::decision::{Action, PodWarning};
+use crate::decide::decision::{Action, Decision, PodWarning, Victim};
 use crate::node::sample::Sample;
 use crate::tools::recording::{Decided, Header, Recording, Round};
 
@@ -33,6 +37,8 @@ pub struct Replay {
     pub agent: Agent,
     /// Each policy's result.
     pub policies: Vec<Outcome>,
+    /// The pod that the timeline follows: the agent's first victim or, with none, the first that a policy has.
+    pub victim: Option<Victim>,
     /// Every round, in order.
     pub timeline: Vec<Moment>,
 }
@@ -74,6 +80,8 @@ pub struct Outcome {
 pub struct FirstAction {
     /// When, from the start of the recording.
     pub seconds: f64,
+    /// Unix seconds.
+    pub unix_time: Option<f64>,
     /// What.
     #[serde(flatten)]
     pub action: Action,
@@ -81,6 +89,8 @@ pub struct FirstAction {
     pub reason: String,
     /// The pods that came earlier in the ranking, each with why it stays.
     pub passed_over: Vec<PodWarning>,
+    /// The pods that came next after the victim.
+    pub runners_up: Vec<RunnerUp>,
 }
 
 /// One round.
@@ -93,6 +103,8 @@ pub struct Moment {
     pub unix_time: Option<f64>,
     /// What happened on the node since the round before.
     pub events: Vec<Event>,
+    /// The memory of the replay's `victim`, while it is on the node.
+    pub victim: Option<Footprint>,
     /// What the agent decided.
     pub agent: Stance,
     /// What each policy decides; empty in a lead-in round.
@@ -114,11 +126,13 @@ pub struct Stance {
     /// What happens.
     #[serde(flatten)]
     pub action: Action,
+    /// The limit of each brake, by a pod's `namespace/name` or a daemon's cgroup.
+    pub brakes: BTreeMap<String, u64>,
 }
 
 impl From<Decided> for Stance {
-    fn from(Decided { level, signal, cause, available_bytes, action, .. }: Decided) -> Stance {
-        Stance { level, signal, cause, available_bytes, action }
+    fn from(Decided { level, signal, cause, available_bytes, action, brakes, .. }: Decided) -> Stance {
+        Stance { level, signal, cause, available_bytes, action, brakes }
     }
 }
 
@@ -140,6 +154,7 @@ pub fn replay(recording: &Recording, mut contenders: Vec<Contender>) -> Result<R
         missing_rounds: 0,
         agent: Agent { policy: header.policy.clone(), mode: header.mode, first_action: None },
         policies: outcomes.collect(),
+        victim: None,
         timeline: Vec::new(),
     };
     // While the engines lack the agent's history, the samples that will supply it.
@@ -160,7 +175,7 @@ pub fn replay(recording: &Recording, mut contenders: Vec<Contender>) -> Result<R
         lead_in.take_if(|earlier| contenders.iter_mut().all(|one| one.resume(&header, &round, earlier)));
 
         let seconds = ((round.sample.clock - first.sample.clock) * 1000.0).round() / 1000.0;
-        note_action(&mut replay.agent.first_action, seconds, &round.decided);
+        note_action(&mut replay.agent.first_action, seconds, &round.decided, None, &round.sample);
         let mut policies = Vec::new();
         if let Some(earlier) = &mut lead_in {
             earlier.drain(..earlier.len().saturating_sub(LONGEST_LEAD_IN));
@@ -169,8 +184,10 @@ pub fn replay(recording: &Recording, mut contenders: Vec<Contender>) -> Result<R
             replay.lead_in_rounds += 1;
         } else {
             for (contender, outcome) in contenders.iter_mut().zip(&mut replay.policies) {
-                let decided =
+                let decision =
                     contender.decide(&header, &round).map_err(|fault| format!("at {seconds} s: {fault}"))?;
+                let decided = Decided::new(&decision, &round.sample);
+                note_action(&mut outcome.first_action, seconds, &decided, Some(&decision), &round.sample);
                 outcome.note(seconds, &decided, &header, &round.decided);
                 policies.push(decided.into());
             }
@@ -179,19 +196,35 @@ pub fn replay(recording: &Recording, mut contenders: Vec<Contender>) -> Result<R
             seconds,
             unix_time: round.sample.unix_time,
             events: previous.as_ref().map(|previous| events::between(previous, &round)).unwrap_or_default(),
+            victim: None,
             agent: round.decided.clone().into(),
             policies,
         });
         previous = Some(round);
     }
+    follow_victim(&mut replay, recording)?;
     Ok(replay)
+}
+
+/// A second pass, since the victim is known only at the end of the first.
+fn follow_victim(replay: &mut Replay, recording: &Recording) -> Result<(), String> {
+    let firsts =
+        [&replay.agent.first_action].into_iter().chain(replay.policies.iter().map(|one| &one.first_action));
+    replay.victim = firsts.flatten().find_map(|first| match &first.action {
+        Action::Evict { victim } => Some(victim.clone()),
+        _ => None,
+    });
+    let Some(victim) = &replay.victim else { return Ok(()) };
+    for (moment, next) in replay.timeline.iter_mut().zip(recording.rounds()) {
+        moment.victim = next?.1.sample.pods.iter().find(|pod| pod.info.uid == victim.uid).map(Footprint::of);
+    }
+    Ok(())
 }
 
 impl Outcome {
     fn note(&mut self, seconds: f64, decided: &Decided, header: &Header, agent: &Decided) {
         self.rounds += 1;
         self.matching_rounds += usize::from(decided.agrees_with(agent));
-        note_action(&mut self.first_action, seconds, decided);
         let evicted = victim_uid(&agent.action).filter(|_| header.mode == Mode::Enforce);
         if victim_uid(&decided.action) != evicted {
             self.diverges_at_seconds.get_or_insert(seconds);
@@ -206,7 +239,13 @@ fn victim_uid(action: &Action) -> Option<&str> {
     }
 }
 
-fn note_action(first: &mut Option<FirstAction>, seconds: f64, decided: &Decided) {
+fn note_action(
+    first: &mut Option<FirstAction>,
+    seconds: f64,
+    decided: &Decided,
+    decision: Option<&Decision>,
+    sample: &Sample,
+) {
     let replaces = match decided.action {
         Action::Evict { .. } => first.as_ref().is_none_or(|first| victim_uid(&first.action).is_none()),
         Action::Hold { .. } => first.is_none(),
@@ -214,6 +253,14 @@ fn note_action(first: &mut Option<FirstAction>, seconds: f64, decided: &Decided)
     };
     if replaces {
         let Decided { action, reason, passed_over, .. } = decided.clone();
-        *first = Some(FirstAction { seconds, action, reason, passed_over });
+        let runners_up = post_mortem::runners_up(decided, decision, sample);
+        *first = Some(FirstAction {
+            seconds,
+            unix_time: sample.unix_time,
+            action,
+            reason,
+            passed_over,
+            runners_up,
+        });
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::SyncSender;
 
-use swapwarden_core::decision::{Action, Hold};
+use swapwarden_core::decision::{Action, Braked, Hold};
 
 use super::store::Order;
 use super::{Line, Recent};
@@ -28,12 +28,13 @@ pub struct Incidents {
     open: Option<Open>,
     /// Since the node was last calm. A hold that lasts for hours is one incident.
     measures: Vec<Measure>,
+    braked: Vec<Braked>,
     oom_kills: Option<u64>,
 }
 
 impl Incidents {
     pub fn new(store: SyncSender<Order>, file_bytes: usize) -> Incidents {
-        Incidents { store, file_bytes, open: None, measures: Vec::new(), oom_kills: None }
+        Incidents { store, file_bytes, open: None, measures: Vec::new(), braked: Vec::new(), oom_kills: None }
     }
 
     /// Takes a round and its lines, which `recent` has too. Returns false if a recording had to be given up.
@@ -80,6 +81,11 @@ impl Incidents {
         };
         let (cause, measure) = measure.filter(|(_, measure)| !self.measures.contains(measure)).unzip();
         self.measures.extend(measure);
-        killed.then_some("oom-kill").or(cause)
+        let before = std::mem::replace(
+            &mut self.braked,
+            round.decision.braked().map(|(one, _)| one.clone()).collect(),
+        );
+        let brake = self.braked.iter().any(|one| !before.contains(one)).then_some("brake");
+        killed.then_some("oom-kill").or(cause).or(brake)
     }
 }

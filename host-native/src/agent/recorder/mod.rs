@@ -1,4 +1,4 @@
-//! The flight recorder: the last minutes of rounds, saved around each eviction, hold and kernel OOM kill.
+//! The flight recorder: the last minutes of rounds, saved around each brake, eviction, hold and kernel OOM kill.
 //!
 //! The decider only queues its round. One thread encodes rounds into the ring, and another writes
 //! files, so that a stalled disk costs neither a decision nor the ring. A full queue drops.

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::{State, total};
 use crate::base::api::{CompressedSwap, ContainerKind, Limit, Qos, Source};
-use crate::base::units::{Percent, Rate, Size};
+use crate::base::units::{Growth, Percent, Rate, Size};
 use crate::node::kube::{ContainerInfo, NodeInfo, PodInfo};
-use crate::node::readings::{ContainerCounters, Counters, Machine, Pressure, PressureLine};
+use crate::node::readings::{BrakeReading, ContainerCounters, Counters, Machine, Pressure, PressureLine};
 use crate::node::sample::{PodSample, Sample};
 use crate::tools::policy_test::spec::{ContainerSpec, PodSpec, PoolSpec, QosName};
 
@@ -83,6 +83,12 @@ impl Kernel {
             ram_bytes: pool.ram.0,
             free_bytes,
         };
+        let system = self.container("", &ContainerSpec { ram: state.system(), ..ContainerSpec::default() });
+        let brake = self.brake("", node.daemon_braked_at, state.system(), node.system_growth);
+        let daemon = node
+            .daemon
+            .as_ref()
+            .map(|unit| (format!("system.slice/{unit}"), Counters { brake, ..system.clone() }));
         Machine {
             cgroup_version: Some(node.cgroup_version.unwrap_or(2)),
             swap_accounting: Some(true),
@@ -112,7 +118,8 @@ impl Kernel {
             all_pods,
             burstable_pods: of_class(Some(Qos::Burstable)),
             best_effort_pods: of_class(Some(Qos::BestEffort)),
-            system: self.container("", &ContainerSpec { ram: state.system(), ..ContainerSpec::default() }),
+            system,
+            daemons: daemon.into_iter().collect(),
             ..Machine::default()
         }
     }
@@ -138,6 +145,7 @@ impl Kernel {
             memory_limit: Some(
                 info.pod_level_limit.or(limits.map(total)).map_or(Limit::Unlimited, Limit::Bytes),
             ),
+            brake: self.brake(key, pod.braked_at, pod.ram, pod.growth),
             memory_pressure: self.stall(key, "memory", pod.memory_stall),
             io_pressure: self.stall(key, "io", pod.io_stall),
             ..parent_of(&containers.values().map(Box::as_ref).collect::<Vec<&Counters>>())
@@ -166,6 +174,19 @@ impl Kernel {
             major_faults: Some(total([anon_refaults, file_refaults].into_iter().flatten())),
             ..Counters::default()
         }
+    }
+
+    /// What has reached its brake and still tries to grow runs into it.
+    fn brake(
+        &mut self,
+        cgroup: &str,
+        limit: Option<Size>,
+        ram: Size,
+        growth: Growth,
+    ) -> Option<BrakeReading> {
+        let Size(limit) = limit?;
+        let pressing = if ram.0 >= limit { growth.0.max(0).unsigned_abs() } else { 0 };
+        Some(BrakeReading { limit, hits: self.count(cgroup, "high", Rate(pressing))? })
     }
 
     fn count(&mut self, cgroup: &str, counter: &'static str, rate: Rate) -> Option<u64> {

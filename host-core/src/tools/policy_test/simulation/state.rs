@@ -91,12 +91,17 @@ impl State {
         };
         let mut later = self.clone();
         for pod in later.pods.values_mut() {
+            let ceiling = pod.braked_at.map(|limit| limit.0.max(pod.ram.0));
             grow(&mut pod.ram, pod.growth);
+            pod.ram.0 = pod.ram.0.min(ceiling.unwrap_or(u64::MAX));
             pod.containers.values_mut().for_each(|container| grow(&mut container.ram, container.growth));
             pod.age = pod.age.map(|age| Seconds(age.0 + seconds));
         }
         grow(&mut later.node.balloon, self.node.balloon_growth);
-        grow(later.node.system.get_or_insert(DEFAULT_SYSTEM), self.node.system_growth);
+        let system = later.node.system.get_or_insert(DEFAULT_SYSTEM);
+        grow(system, self.node.system_growth);
+        system.0 =
+            system.0.min(self.node.daemon_braked_at.map_or(u64::MAX, |limit| limit.0.max(self.system().0)));
         let (before, after) = (self.in_use(), later.in_use());
         later.node.available =
             self.node.available.map(|left| Size(total([left.0, before]).saturating_sub(after)));

@@ -1,0 +1,100 @@
+//! kubectl's syntax for selectors. The host compiles this file too, so that a config has one syntax.
+
+/// The key that stands for the pod's namespace, as in a field selector.
+pub const NAMESPACE: &str = "metadata.namespace";
+
+/// Requirements that must all hold: `tier=batch,team!=core,spot,!keep,env in (dev,test)`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Requirements(Vec<Requirement>);
+
+#[derive(Clone, Debug, PartialEq)]
+struct Requirement {
+    key: String,
+    /// `None` tests only that the key exists.
+    values: Option<Vec<String>>,
+    negated: bool,
+}
+
+impl Requirements {
+    pub fn parse(text: &str) -> Result<Requirements, String> {
+        let mut in_set = false;
+        let parts = text.split(|character| {
+            in_set = character == '(' || (in_set && character != ')');
+            character == ',' && !in_set
+        });
+        let requirements: Option<Vec<Requirement>> = parts.map(|part| requirement(part.trim())).collect();
+        let requirements = requirements
+            .ok_or_else(|| format!("\"{text}\" is not a selector such as tier=batch,team!=core"))?;
+        Ok(Requirements(requirements))
+    }
+
+    /// The labels that they read.
+    pub fn label_keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|requirement| requirement.key.as_str()).filter(|&key| key != NAMESPACE)
+    }
+
+    /// Whether they hold for an object in this namespace, whose labels `label` looks up.
+    pub fn hold<'a>(&self, namespace: &'a str, label: impl Fn(&str) -> Option<&'a str>) -> bool {
+        self.0.iter().all(|Requirement { key, values, negated }| {
+            let actual = if key == NAMESPACE { Some(namespace) } else { label(key) };
+            let found = actual.is_some_and(|actual| {
+                values.as_ref().is_none_or(|values| values.iter().any(|value| value == actual))
+            });
+            found != *negated
+        })
+    }
+}
+
+fn requirement(text: &str) -> Option<Requirement> {
+    let (key, values, negated) = if let Some((head, set)) = text.split_once('(') {
+        let (key, operator) = head.trim().split_once(' ')?;
+        let negated = ["in", "notin"].iter().position(|&known| known == operator.trim())? == 1;
+        (key, Some(set.strip_suffix(')')?), negated)
+    } else if let Some((key, value)) = text.split_once("!=") {
+        (key, Some(value), true)
+    } else if let Some((key, value)) = text.split_once("==").or_else(|| text.split_once('=')) {
+        (key, Some(value), false)
+    } else {
+        (text.strip_prefix('!').unwrap_or(text), None, text.starts_with('!'))
+    };
+    let key = key.trim();
+    let values: Option<Vec<String>> =
+        values.map(|set| set.split(',').map(|value| value.trim().into()).collect());
+    let is_name =
+        |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte));
+    let valid = !key.is_empty() && is_name(key) && values.iter().flatten().all(|value| is_name(value));
+    valid.then(|| Requirement { key: key.into(), values, negated })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn selects_as_kubectl_does() {
+        let cases = [
+            ("tier=batch", true),
+            ("tier == batch", true),
+            ("tier=web", false),
+            ("tier!=web", true),
+            ("absent!=web", true),
+            ("tier", true),
+            ("!tier", false),
+            ("!absent, tier in (web, batch)", true),
+            ("tier notin (web,batch)", false),
+            ("tier=batch,absent", false),
+            ("metadata.namespace in (ci,dev)", true),
+        ];
+        for (text, expected) in cases {
+            let selector = Requirements::parse(text).unwrap();
+            assert_eq!(selector.hold("ci", |key| (key == "tier").then_some("batch")), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn refuses_what_is_no_selector() {
+        for text in ["", "a=b,", "=b", "a b", "a in b", "a in (b", "a within (b)", "a=b=c", "tier: batch"] {
+            assert!(Requirements::parse(text).is_err(), "{text}");
+        }
+    }
+}

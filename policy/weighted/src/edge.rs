@@ -1,0 +1,76 @@
+//! Whether the node should take more pods. Offloading keeps RAM free until swap is full or what is left is hot,
+//! so the free RAM alone would not tell.
+
+use swapwarden_sdk::prelude::*;
+
+use super::headroom::{Headroom, pod_reachable_swap};
+use super::{Settings, offload};
+
+/// The node is full below this share of free swap.
+const LEAST_FREE_SWAP: u64 = 10;
+/// It takes pods again once it has had a quarter more than it needs for this long.
+const RECOVERY_SECONDS: f64 = 60.0;
+const RECOVERED: &str = "recovered-seconds";
+/// A pod this young may not have loaded yet, and is counted at the size of the others.
+const ARRIVING_SECONDS: f64 = 30.0;
+
+/// Why the node is full, if it is, and what to carry over.
+pub fn examine(
+    settings: &Settings,
+    snapshot: &Snapshot,
+    steps: &[OffloadStep],
+    context: &RemedyContext,
+) -> (Option<String>, Extras) {
+    let Some(headroom) = Headroom::measure(&settings.swap, snapshot) else { return (None, Vec::new()) };
+    let node = &snapshot.node;
+    let still_going = steps.iter().filter(|step| !offload::has_backed_off(step));
+    let pods = still_going.filter_map(|step| snapshot.pods.iter().find(|pod| pod.id == step.id));
+    let cold = total(pods.map(|pod| pod_reachable_swap(&settings.swap, node, pod))).min(headroom.swap);
+    let arriving = arriving_bytes(snapshot);
+    let room = total([headroom.available, cold]).saturating_sub(arriving);
+    let least_room = settings.least_room(headroom.ram);
+    let least_swap = node.swap_bytes().unwrap_or(0) / LEAST_FREE_SWAP;
+    let swap_left = node.swap_free_bytes.map(|free| free.saturating_sub(total([cold, arriving])));
+
+    let lack = |margin: fn(u64) -> u64| match swap_left {
+        _ if room < margin(least_room) => Some(format!(
+            "once the cold memory is in swap, {} of RAM is left, and the node keeps {} free",
+            human(room),
+            human(least_room)
+        )),
+        Some(left) if left < margin(least_swap) => Some(format!(
+            "once the cold memory is in swap, {} of swap is left, and the node keeps {} free",
+            human(left),
+            human(least_swap)
+        )),
+        _ => None,
+    };
+    let (full, recovered) = match context.carried(RECOVERED) {
+        None => (lack(|bytes| bytes), 0.0),
+        Some(seconds) => match lack(|bytes| total([bytes, bytes / 4])) {
+            Some(reason) => (Some(reason), 0.0),
+            None => {
+                let seconds = seconds + context.elapsed_seconds.unwrap_or(0.0);
+                (
+                    (seconds < RECOVERY_SECONDS)
+                        .then(|| "the node has had room for less than a minute".into()),
+                    seconds,
+                )
+            }
+        },
+    };
+    let carry = full.iter().map(|_| (RECOVERED.into(), recovered)).collect();
+    (full, carry)
+}
+
+/// What the pods that have just been placed will take, if they become as large as the median of the others.
+fn arriving_bytes(snapshot: &Snapshot) -> u64 {
+    let chosen = snapshot.pods.iter().filter(|pod| pod.may_be_offloaded());
+    let is_new =
+        |pod: &&Pod| pod.age_seconds.map_or(pod.phase == Phase::Pending, |age| age < ARRIVING_SECONDS);
+    let (new, old): (Vec<&Pod>, Vec<&Pod>) = chosen.partition(is_new);
+    let mut sizes: Vec<u64> = old.into_iter().filter_map(Pod::footprint_bytes).collect();
+    sizes.sort_unstable();
+    let usual = sizes.get(sizes.len() / 2).copied().unwrap_or(0);
+    total(new.into_iter().map(|pod| usual.saturating_sub(pod.footprint_bytes().unwrap_or(0))))
+}
