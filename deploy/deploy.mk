@@ -8,7 +8,7 @@ TARBALL := dist/swapwarden-$(VERSION)-$(ARCH)-linux.tar.gz
 IMAGE ?= dist/swapwarden-$(VERSION)-image.tar
 STATIC := $(CARGO_TARGET_DIR)/static
 
-.PHONY: dist image check-dist check-image manifests lint-deploy deploy-tools always
+.PHONY: dist image check-dist check-image schemas manifests lint-deploy deploy-tools always
 
 dist: $(STATIC)/$(ARCH)/swapwarden
 	deploy/tarball.sh $(TARBALL) $< $(CARGO_TARGET_DIR)/components/wasm32-wasip2/component
@@ -37,6 +37,15 @@ $(STATIC)/%/swapwarden: targets always
 	mkdir -p $(@D)
 	$*-linux-gnu-strip -o $@ $(CARGO_TARGET_DIR)/$*-unknown-linux-musl/release/swapwarden
 
+# After a change to the config's keys or to a built-in policy's settings.
+SWAPWARDEN_BINARY ?= target/debug/swapwarden
+schemas:
+	$(SWAPWARDEN_BINARY) agent --print-schema > deploy/config.schema.json
+	$(SWAPWARDEN_BINARY) policy list -o json | "$$(tests/tools.sh deploy)/jq" \
+		'.policies | INDEX(.name) | map_values(.settings | INDEX(.name) | map_values({choices, default, range}))' \
+		> deploy/chart/files/settings.json
+	$(MAKE) manifests
+
 manifests:
 	deploy/render.sh
 
@@ -50,4 +59,4 @@ lint-deploy:
 
 test-tools: deploy-tools
 deploy-tools:
-	for set in deploy helm3 promtool; do tests/tools.sh $$set > /dev/null || exit; done
+	for set in deploy helm3 prometheus promtool; do tests/tools.sh $$set > /dev/null || exit; done

@@ -27,6 +27,8 @@ jq --slurpfile config config.schema.json '
   | ."$defs" = $config."$defs" + {Config: ($config | del(."$schema", ."$defs"))}
 ' values.base.schema.json | emit chart/values.schema.json
 
+jq '{selector: ."$defs".PodSelector.pattern}' config.schema.json | emit chart/files/patterns.json
+
 render | emit manifests/observe.yaml
 render "${enforce[@]}" | emit manifests/enforce.yaml
 {

@@ -9,8 +9,9 @@ case $name in
   helm3) packages=("kubernetes-helm=3") ;;
   lab-tools) packages=(cni-plugins prometheus) ;;
   node) packages=("nodejs=24") ;;
+  prometheus) packages=(prometheus) ;;
   promtool) packages=(promtool) ;;
-  *) echo "usage: $0 [tools|deploy|helm3|lab-tools|node|promtool]" >&2 && exit 2 ;;
+  *) echo "usage: $0 [tools|deploy|helm3|lab-tools|node|prometheus|promtool]" >&2 && exit 2 ;;
 esac
 prefix=${XDG_CACHE_HOME:-$HOME/.cache}/swapwarden/$name
 

@@ -15,8 +15,11 @@ image:
 config:
   mode: observe
 
-# With config.mode enforce: only nodes that have all of these labels enforce, and the rest observe.
+# With config.mode enforce: only nodes that have all of these labels enforce. A list allows any of its
+# values, as in {pool: [batch, notebooks]}.
 enforceOn: {}
+# The mode of the other nodes: observe or limits.
+otherNodes: observe
 
 # Custom policies by name, in base64, up to 768 KiB of that in all. Each becomes NAME.wasm beside the config.
 policies: {}
@@ -34,7 +37,7 @@ kubelet:
   verifyTLS: false
 
 recordings:
-  # Save the minutes around each eviction, hold and OOM kill.
+  # Save the minutes around each brake, eviction, hold and OOM kill.
   enabled: true
   limit: 64Mi
   # Default: an emptyDir, which goes with the pod. {hostPath: {path: DIR, type: DirectoryOrCreate}} stays.
@@ -45,7 +48,8 @@ controlPlane: false
 nodeSelector: {}
 # More conditions on a node, as [{key, operator, values}].
 nodeMatchExpressions: []
-# Beside those for the agent's own taint and the kubelet's pressure taints.
+# Beside those for the agent's own taints and the kubelet's pressure taints. A node with any other taint gets
+# no agent. [{operator: Exists}] tolerates all.
 tolerations: []
 
 priorityClassName: system-node-critical

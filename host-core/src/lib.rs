@@ -16,4 +16,4 @@ mod tools;
 pub use base::{api, quantity, syntax, text, units};
 pub use decide::{config, decision, engine, explain, guard, policy, preview, settings, snapshot};
 pub use node::{input, kube, node_setup, readings, sample};
-pub use tools::{anonymize, doctor, policy_test, recording, replay};
+pub use tools::{anonymize, doctor, plan, policy_test, recording, replay};

@@ -86,7 +86,7 @@ fn add_folder(inputs: &mut Inputs, folder: &Path) -> Result<Vec<String>> {
 }
 
 /// The regular files of a folder, in order, without hidden ones such as editors' backups.
-fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;

@@ -73,17 +73,17 @@ pub fn round() {
 pub fn command_line() {
     let nodes = [60, 310, 2560].map(Saved::new);
     let [least_time, least_mib, small_time, small_mib, large_time, large_mib] = medians(COMMANDS, |_| {
-        nodes.each_ref().map(|node| rank(node.folder.path(), &[])).as_flattened().try_into().unwrap()
+        nodes.each_ref().map(|node| cost("rank", node.folder.path(), &[])).as_flattened().try_into().unwrap()
     });
     tenfold("`rank`'s time beyond start-up", small_time - least_time, large_time - least_time, "ms");
     tenfold("`rank`'s peak memory beyond start-up", small_mib - least_mib, large_mib - least_mib, "MiB");
 }
 
-pub fn whole_cluster() {
+fn cluster_pods(count: usize, per_node: usize) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();
     let mut out = BufWriter::new(file.as_file());
     write!(out, r#"{{"apiVersion": "v1", "items": ["#).unwrap();
-    for number in 0..CLUSTER_PODS {
+    for number in 0..count {
         let resources =
             json!({"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"memory": "512Mi"}});
         let pod = json!({
@@ -92,9 +92,10 @@ pub fn whole_cluster() {
                 "name": format!("service-7d4b9c6f58-{number}"), "namespace": "shop",
                 "uid": format!("{number:08}-dbcc-408b-b573-1e66d3411c1d"),
                 "labels": {"app.kubernetes.io/name": "service", "pod-template-hash": "7d4b9c6f58"},
+                "ownerReferences": [{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": format!("set-{}", number / 10), "uid": "u"}],
             },
             "spec": {
-                "nodeName": format!("node-{}", number / 60),
+                "nodeName": format!("node-{}", number / per_node),
                 "containers": [{"name": "app", "image": "registry.example.com/service:1", "resources": resources}],
             },
             "status": {"phase": "Running", "qosClass": "Burstable", "startTime": "2026-01-01T00:00:00Z"},
@@ -102,8 +103,34 @@ pub fn whole_cluster() {
         write!(out, "{}{pod:#}", if number > 0 { "," } else { "" }).unwrap();
     }
     write!(out, r#"], "kind": "List"}}"#).and_then(|()| out.flush()).unwrap();
+    drop(out);
+    file
+}
+
+/// 30 pods on each node, in workloads of 10.
+pub fn plan() {
+    let [[small_time, small_mib], [large_time, large_mib]] = [500, 5000].map(|nodes: usize| {
+        let (pods, rest) = (cluster_pods(30 * nodes, 30), tempfile::tempdir().unwrap());
+        for number in 0..nodes {
+            let name = format!("node-{number}");
+            let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "status": {"capacity": {"memory": "64Gi"}}});
+            let figures = (30 * number..30 * (number + 1)).map(|pod| {
+                let uid = format!("{pod:08}-dbcc-408b-b573-1e66d3411c1d");
+                json!({"podRef": {"namespace": "shop", "name": format!("service-7d4b9c6f58-{pod}"), "uid": uid}, "memory": {"workingSetBytes": 400 << 20}})
+            });
+            let summary = json!({"node": {"nodeName": name}, "pods": figures.collect::<Vec<_>>()});
+            support::write(&rest, &format!("{name}.json"), format!("{node}\n{summary}"));
+        }
+        medians(3, |_| cost("plan", pods.path(), &[rest.path().to_str().unwrap()]))
+    });
+    tenfold("`plan`'s time, 5,000 nodes against 500", small_time, large_time, "ms");
+    tenfold("`plan`'s peak memory, likewise", small_mib, large_mib, "MiB");
+}
+
+pub fn whole_cluster() {
+    let file = cluster_pods(CLUSTER_PODS, 60);
     let size = file.as_file().metadata().unwrap().len() as f64 / support::MIB as f64;
-    let [time, mib] = rank(file.path(), &["--node", "node-7"]);
+    let [time, mib] = cost("rank", file.path(), &["--node", "node-7"]);
     let what = format!(
         "`rank`'s peak memory against a file of 150,000 pods ({mib:.0} and {size:.0} MiB, {time:.0} ms)"
     );
@@ -111,11 +138,11 @@ pub fn whole_cluster() {
 }
 
 /// The time and the peak memory of one command.
-fn rank(input: &Path, flags: &[&str]) -> [f64; 2] {
+fn cost(verb: &str, input: &Path, flags: &[&str]) -> [f64; 2] {
     let mut mib = 0.0;
     let time = milliseconds(|| {
         let mut command = support::command();
-        command.args(["rank", "--output", "json"]).arg(input).args(flags);
+        command.args([verb, "--output", "json"]).arg(input).args(flags);
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut output = child.stdout.take().unwrap();
         // The answer is larger than a pipe, so the process is still there once it has all been made.

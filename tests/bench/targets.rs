@@ -21,10 +21,11 @@ fn status_mib(process: u32, key: &str) -> f64 {
 }
 
 fn main() {
-    let parts: [Part; 5] = [
+    let parts: [Part; 6] = [
         ("round", ratios::round),
         ("command-line", ratios::command_line),
         ("whole-cluster", ratios::whole_cluster),
+        ("plan", ratios::plan),
         ("calm-agent", footprint::calm),
         ("churn", footprint::churn),
     ];

@@ -35,7 +35,7 @@ fn imports(folder: &str, prefixes: &[&str]) -> Imports {
 
 #[test]
 fn no_layer_imports_a_later_one() {
-    let native = "limited examples sandbox node cluster files policies playground agent kit render cli";
+    let native = "limited examples sandbox node cluster prometheus files dumps policies playground agent kit render cli";
     for (folder, order) in [("host-core/src", "base node decide tools"), ("host-native/src", native)] {
         let place = |module: &str| order.split(' ').position(|known| known == module).expect(module);
         for (module, used) in imports(folder, &["crate::"]) {

@@ -21,6 +21,7 @@ mod layout;
 mod live_cluster;
 mod node_files;
 mod output;
+mod plan;
 mod properties;
 mod replay;
 mod search;

@@ -24,6 +24,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.node }} is running out of memory, and the agent holds: {{ $labels.reason }}."
+      - alert: SwapwardenBrakeLasts
+        # A brake that leads to an eviction ends well before this.
+        expr: max by (node) (swapwarden_longest_brake_seconds) > 120
+        labels: {severity: critical}
+        annotations:
+          summary: "A brake holds a leak on {{ $labels.node }} that the agent may not evict. See the Braked Event."
       - alert: SwapwardenEvictsOften
         expr: sum by (node) (increase(swapwarden_evictions_total{method=~"evict|delete|migrate"}[1h])) > 3.5
         labels: {severity: warning}

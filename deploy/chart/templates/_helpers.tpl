@@ -34,10 +34,10 @@ What the config and its overrides call for, as JSON:
 */}}
 {{- define "swapwarden.plan" -}}
 {{- $config := .Values.config }}
-{{- $enforces := eq (dig "mode" "observe" $config) "enforce" }}
-{{- $modes := list "observe" }}
+{{- $modes := list (dig "mode" "observe" $config) }}
+{{- $enforces := has "enforce" $modes }}
 {{- if $enforces }}
-  {{- $modes = ternary (list "enforce") (list "enforce" "observe") (empty .Values.enforceOn) }}
+  {{- $modes = ternary (list "enforce") (list "enforce" (default "observe" .Values.otherNodes)) (empty .Values.enforceOn) }}
   {{- range list "bypassBudgets" "killWhenApiUnreachable" }}
     {{- if not (kindIs "bool" (dig "eviction" . nil $config)) }}
       {{- fail (printf "mode enforce needs a choice: set config.eviction.%s to true or false" .) }}
@@ -47,13 +47,21 @@ What the config and its overrides call for, as JSON:
 {{- $keys := list "swapwarden.io/memory-pressure" (dig "taint" "key" "" $config) }}
 {{- $taints := dig "taint" "enabled" true $config }}
 {{- $deletes := dig "eviction" "bypassBudgets" false $config }}
+{{- $offloads := dig "offload" "pods" list $config }}
 {{- range $config.overrides }}
+  {{- if and (eq (dig "mode" "" .config) "limits") (has "observe" $modes) }}
+    {{- fail "config.overrides cannot turn on limits where an agent only observes, since that cannot write: set config.mode, or otherNodes, to limits" }}
+  {{- end }}
+  {{- $offloads = or $offloads (dig "offload" "pods" list .config) }}
   {{- if eq (dig "mode" "" .config) "enforce" }}
     {{- fail "config.overrides cannot turn on enforce, which needs other permissions: set config.mode to enforce, and enforceOn to the nodes' labels" }}
   {{- end }}
   {{- $keys = append $keys (dig "taint" "key" "" .config) }}
   {{- $taints = or $taints (dig "taint" "enabled" false .config) }}
   {{- $deletes = or $deletes (dig "eviction" "bypassBudgets" false .config) }}
+{{- end }}
+{{- if $offloads }}
+  {{- $keys = append $keys "status-taint.cluster-autoscaler.kubernetes.io/swapwarden-full" }}
 {{- end }}
 {{- dict "modes" $modes "taintKeys" (uniq (compact $keys)) "taints" (and $enforces $taints) "deletes" $deletes | toJson }}
 {{- end }}
@@ -68,6 +76,10 @@ priorityClassName: {{ quote . }}
 imagePullSecrets: {{ toJson . }}
 {{- end }}
 tolerations:
+  {{- include "swapwarden.tolerations" . }}
+{{- end }}
+
+{{- define "swapwarden.tolerations" }}
   {{- range (include "swapwarden.plan" . | fromJson).taintKeys }}
   - {key: {{ quote . }}, operator: Exists}
   {{- end }}

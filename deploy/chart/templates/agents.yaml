@@ -10,12 +10,12 @@
 {{- $terms := list $conditions }}
 {{- if eq $mode "enforce" }}
   {{- range $key, $value := $.Values.enforceOn }}
-    {{- $terms = list (append (first $terms) (dict "key" $key "operator" "In" "values" (list $value))) }}
+    {{- $terms = list (append (first $terms) (dict "key" $key "operator" "In" "values" (ternary $value (list $value) (kindIs "slice" $value)))) }}
   {{- end }}
 {{- else if has "enforce" $plan.modes }}
   {{- $terms = list }}
   {{- range $key, $value := $.Values.enforceOn }}
-    {{- $terms = append $terms (append $conditions (dict "key" $key "operator" "NotIn" "values" (list $value))) }}
+    {{- $terms = append $terms (append $conditions (dict "key" $key "operator" "NotIn" "values" (ternary $value (list $value) (kindIs "slice" $value)))) }}
   {{- end }}
 {{- end }}
 {{- $selector := dict "app.kubernetes.io/name" "swapwarden" "app.kubernetes.io/component" $mode }}

@@ -2,6 +2,7 @@
 
 pub mod anonymize;
 pub mod doctor;
+pub mod plan;
 pub mod policy_test;
 pub mod recording;
 pub mod replay;

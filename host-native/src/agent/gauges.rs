@@ -177,7 +177,14 @@ pub fn of_remedies(registry: &mut Registry, Round { decision, .. }: &Round) {
     gauge(registry, "brake_limit_bytes", "The RAM above which a braked pod or daemon is slowed down", limits);
     let biting = in_force().map(|(labels, brake)| (labels, brake.biting_seconds.or(Some(0.0))));
     gauge(registry, "brake_biting_seconds", "For how long a brake has been slowing it down", biting);
-    let full = decision.offload.as_ref().map(|offload| f64::from(offload.full.is_some()));
+    let longest = in_force().filter_map(|(_, brake)| brake.biting_seconds).fold(0.0, f64::max);
+    gauge(
+        registry,
+        "longest_brake_seconds",
+        "The largest of those times, or 0",
+        [(Labels::new(), Some(longest))],
+    );
+    let full = Some(f64::from(decision.offload.as_ref().is_some_and(|offload| offload.full.is_some())));
     gauge(registry, "node_full", "1 while the node should get no more pods", [(Labels::new(), full)]);
 }
 

@@ -7,7 +7,6 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use futures::StreamExt;
-use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use swapwarden_core::config::Config;
 use swapwarden_core::doctor::{self, Check, Finding, Severity};
@@ -16,15 +15,13 @@ use swapwarden_core::guard::Ledger;
 use swapwarden_core::sample::Sample;
 use swapwarden_core::text::first_few;
 
+use super::fleet::{NODES_AT_ONCE, progress};
 use super::output::{Output, note, print};
 use super::setup::Setup;
 use super::source::Source;
 use crate::cluster::Cluster;
 use crate::files::read_config;
 use crate::render;
-
-/// Quick on a large cluster, and no burden on its API server.
-const NODES_AT_ONCE: usize = 8;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -112,11 +109,7 @@ impl Examiner<'_> {
     async fn all_nodes(&mut self, cluster: &Cluster) -> Result<Vec<Finding>> {
         let nodes = cluster.nodes().await?;
         ensure!(!nodes.is_empty(), "the cluster has no nodes");
-        // It draws only on a terminal.
-        let progress = ProgressBar::new(nodes.len() as u64)
-            .with_style(ProgressStyle::with_template("{bar:40} {pos}/{len} nodes, {eta} left")?)
-            .with_finish(indicatif::ProgressFinish::AndClear);
-        progress.tick();
+        let progress = progress(nodes.len(), "nodes")?;
         let mut read =
             futures::stream::iter(nodes).map(|node| cluster.read(node)).buffer_unordered(NODES_AT_ONCE);
         let mut findings = Vec::new();

@@ -4,14 +4,17 @@ mod agent;
 mod capture;
 mod decide;
 mod doctor;
+mod fleet;
 mod out_file;
 pub mod output;
+mod plan;
 mod playground;
 mod policy;
 mod recordings;
 mod replay;
 pub mod setup;
 pub mod source;
+mod verdicts;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -46,6 +49,10 @@ enum Command {
     Playground(playground::Arguments),
     /// Is the node set up well for swap?
     Doctor(doctor::Arguments),
+    /// Is swap worth it on a fleet, how much, and for whom?
+    Plan(plan::Arguments),
+    /// Which workloads were braked or evicted, or would have been, where and how often?
+    Verdicts(verdicts::Arguments),
     /// Save a node as one file that decides as its source does
     Capture(capture::Arguments),
     /// Watch this node, and evict and limit swap as its config says
@@ -107,6 +114,8 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Compare(arguments) => decide::compare(&arguments),
         Command::Playground(arguments) => playground::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
+        Command::Plan(arguments) => plan::run(&arguments),
+        Command::Verdicts(arguments) => verdicts::run(&arguments),
         Command::Recordings(command) => recordings::run(&command),
         Command::Replay(arguments) => replay::run(&arguments),
         Command::Capture(arguments) => capture::run(&arguments),

@@ -17,6 +17,11 @@ use super::agent::AgentPod;
 use super::api::check_node_name;
 use super::lenient::Lenient;
 
+const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
+
+/// The pods of one node, each with the agent if it is that.
+pub type Listed = Result<Vec<(PodInfo, Option<AgentPod>)>>;
+
 /// As much of a node as the cluster would show.
 pub struct LiveNode {
     /// The node.
@@ -47,9 +52,15 @@ impl Cluster {
 
     /// Reads a node from its agent where one answers, and otherwise from its kubelet.
     pub async fn read(&self, node: NodeInfo) -> LiveNode {
+        let pods = self.pods_on(node.name.as_deref().unwrap_or_default()).await;
+        self.read_with(node, pods).await
+    }
+
+    /// As [`read`](Self::read), where its pods have been listed.
+    pub async fn read_with(&self, node: NodeInfo, pods: Listed) -> LiveNode {
         let name = node.name.clone().unwrap_or_default();
         let (mut notes, mut gaps) = (Vec::new(), Vec::new());
-        let listed = self.pods_on(&name).await.map_err(|error| gaps.push(format!("{error:#}")));
+        let listed = pods.map_err(|error| gaps.push(format!("{error:#}")));
         let (pods, agents): (Vec<PodInfo>, Vec<Option<AgentPod>>) =
             listed.unwrap_or_default().into_iter().unzip();
         if let Some(agent) = agents.iter().flatten().next() {
@@ -81,17 +92,41 @@ impl Cluster {
         LiveNode { sample, origin, notes, gaps }
     }
 
-    async fn pods_on(&self, node: &str) -> Result<Vec<(PodInfo, Option<AgentPod>)>> {
-        let unfinished = format!("spec.nodeName={node},status.phase!=Succeeded,status.phase!=Failed");
+    async fn pods_on(&self, node: &str) -> Listed {
+        let params = ListParams::default().fields(&format!("spec.nodeName={node},{UNFINISHED}"));
+        self.list("list pods", Api::all(self.client.clone()), params, |pod| self.read_pod(pod)).await
+    }
+
+    /// Every node's pods, from one listing. A pod that cannot be read spoils only its own node.
+    pub async fn pods_by_node(&self) -> Result<BTreeMap<String, Listed>> {
         let keep = |pod: Lenient<Pod>| {
-            let name = pod.key();
-            let pod = pod.object.map_err(|cause| anyhow!("pod {name}: {cause}"))?;
-            let agent = self.as_agent(&pod);
-            let info = PodInfo::from_pod(pod).map_err(|cause| anyhow!("pod {name}: {cause}"))?;
-            Ok(info.map(|info| (info, agent)))
+            let node = pod.object.as_ref().ok().and_then(|pod| pod.spec.as_ref()?.node_name.clone());
+            let read = self.read_pod(pod).map(|read| {
+                read.map(|(mut info, agent)| {
+                    info.annotations.retain(|key, _| key.starts_with("swapwarden.io/"));
+                    (info, agent)
+                })
+            });
+            Ok(node.zip(read.transpose()))
         };
-        self.list("list pods", Api::all(self.client.clone()), ListParams::default().fields(&unfinished), keep)
-            .await
+        let params = ListParams::default().fields(UNFINISHED);
+        let mut nodes: BTreeMap<String, Listed> = BTreeMap::new();
+        for (node, pod) in self.list("list pods", Api::all(self.client.clone()), params, keep).await? {
+            match (nodes.entry(node).or_insert(Ok(Vec::new())), pod) {
+                (Ok(pods), Ok(pod)) => pods.push(pod),
+                (listed, Err(error)) => *listed = Err(error),
+                (Err(_), Ok(_)) => {}
+            }
+        }
+        Ok(nodes)
+    }
+
+    fn read_pod(&self, pod: Lenient<Pod>) -> Result<Option<(PodInfo, Option<AgentPod>)>> {
+        let name = pod.key();
+        let pod = pod.object.map_err(|cause| anyhow!("pod {name}: {cause}"))?;
+        let agent = self.as_agent(&pod);
+        let info = PodInfo::from_pod(pod).map_err(|cause| anyhow!("pod {name}: {cause}"))?;
+        Ok(info.map(|info| (info, agent)))
     }
 
     async fn agent_sample(&self, agent: &AgentPod, pods: &[PodInfo]) -> Result<Sample> {

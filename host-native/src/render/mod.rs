@@ -4,6 +4,8 @@ mod compare;
 pub mod doctor;
 pub mod junit;
 mod limits;
+pub mod plan;
+pub mod plan_page;
 mod policies;
 pub mod policy_tests;
 mod rank;

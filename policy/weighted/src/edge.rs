@@ -38,7 +38,8 @@ pub fn examine(
             human(room),
             human(least_room)
         )),
-        Some(left) if left < margin(least_swap) => Some(format!(
+        // Without swap to fall back on, it keeps twice the room. It does not leave most of its RAM unused.
+        Some(left) if left < margin(least_swap) && room / 2 < margin(least_room) => Some(format!(
             "once the cold memory is in swap, {} of swap is left, and the node keeps {} free",
             human(left),
             human(least_swap)

@@ -46,14 +46,18 @@ pub fn has_backed_off(step: &OffloadStep) -> bool {
 fn step(settings: &Settings, node: &Node, pod: &Pod, elapsed: f64, is_short: bool) -> OffloadStep {
     let (faults, held) = (pod.usage.major_faults.unwrap_or(0) as f64, pod.held_bytes().unwrap_or(0));
     let left = (pod.carried(PAUSE).unwrap_or(0.0) - elapsed).max(0.0);
-    let (pause, quiet) = match stalled_seconds(node, pod, faults - pod.carried(FAULTS).unwrap_or(faults), elapsed) {
-        // Each second of stall has to be earned back at the rate of the budget.
-        Some(stalled) => {
-            let owed = left + stalled * 100.0 / settings.offload_stall_percent;
-            (owed.clamp(PAUSE_SECONDS.0, PAUSE_SECONDS.1), 0.0)
-        }
-        None => (left, pod.carried(QUIET).map_or(PAUSE_SECONDS.0, |quiet| (quiet + elapsed).min(PAUSE_SECONDS.0))),
-    };
+    let (pause, quiet) =
+        match stalled_seconds(node, pod, faults - pod.carried(FAULTS).unwrap_or(faults), elapsed) {
+            // Each second of stall has to be earned back at the rate of the budget.
+            Some(stalled) => {
+                let owed = left + stalled * 100.0 / settings.offload_stall_percent;
+                (owed.clamp(PAUSE_SECONDS.0, PAUSE_SECONDS.1), 0.0)
+            }
+            None => (
+                left,
+                pod.carried(QUIET).map_or(PAUSE_SECONDS.0, |quiet| (quiet + elapsed).min(PAUSE_SECONDS.0)),
+            ),
+        };
     let pause = if is_short && quiet >= PAUSE_SECONDS.0 { 0.0 } else { pause };
     let (swappable, swapped) = (pod.usage.swappable_bytes().unwrap_or(0), pod.swapped_out_bytes());
     let is_drained = swappable <= (2 * MIB).max(swapped / 50);
@@ -83,7 +87,8 @@ fn step(settings: &Settings, node: &Node, pod: &Pod, elapsed: f64, is_short: boo
     let carry = [
         (FAULTS, Some(faults)),
         (SHARE, Some(share)),
-        (PAUSE, Some(pause)), (QUIET, Some(quiet)),
+        (PAUSE, Some(pause)),
+        (QUIET, Some(quiet)),
         (GOAL, Some(total([swapped, bytes / 2]) as f64)),
         (HOT, hot_bytes.map(|hot| hot as f64)),
     ];

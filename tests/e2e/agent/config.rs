@@ -40,6 +40,14 @@ fn check_config_names_each_mistake() {
         ("mode: enforce", "eviction.bypassBudgets"),
         ("protekt: {}", "protekt"),
         ("protect: {pods: [{}]}", "selector"),
+        ("protect: {pods: ['app: web']}", "protect.pods[0]: \"app: web\" is not a selector"),
+        ("swap: {grants: [{pods: 'a=b=c', podCap: 1Gi}]}", "swap.grants[0].pods"),
+        ("offload: {pods: [{namespace: [a]}]}", "namespace"),
+        ("brake: {pod: true}", "pod"),
+        ("brake: {protected: true}", "brake.pods"),
+        ("settings: {expendable: ['a b']}", "expendable"),
+        ("settings: {swap-for: {a=b: 4GB}}", "swap-for: \"4GB\""),
+        ("settings: {swap-for: {'a b': 4Gi}}", "swap-for: \"a b\""),
         ("swap: {nodeTotal: 2GB}", "swap.nodeTotal"),
         ("taint: {key: 'a b'}", "taint.key"),
         ("settings: {swap-behavior: UnlimitedSwap}", "what-ifs"),
@@ -71,6 +79,37 @@ fn the_command_line_previews_a_config() {
         (&result["pods"][0]["protected"], &result["verdict"]["hold"]),
         (&true.into(), &"protected".into())
     );
+}
+
+#[test]
+fn a_preview_takes_helm_values_and_names_what_does_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let values = "image: {repository: x}\nconfig:\n  protect: {pods: ['metadata.namespace in (default)', app=none]}\n  \
+        settings: {expendable: [role=ci], hard-headroom: 50%}\n  swap: {grants: [{pods: metadata.namespace=default, podCap: 1Mi}]}\n";
+    write(&folder, "values.yaml", values);
+    let run = swapwarden(&folder, "rank --example thrashing --config values.yaml -o json");
+    for words in [
+        "protect.pods: the selector app=none",
+        "expendable: the selector role=ci",
+        "hard-headroom-cap holds it",
+        "podCap of 1Mi",
+    ] {
+        assert_eq!(run.stderr.matches(words).count(), 1, "{words} in {}", run.stderr);
+    }
+    assert_eq!(run.stderr.lines().count(), 4, "{}", run.stderr);
+    assert_eq!(run.json()["verdict"]["hold"], "protected");
+    write(&folder, "values.yaml", "config: {mood: observe}");
+    swapwarden(&folder, "rank --example thrashing --config values.yaml")
+        .refused(&["Helm value config", "mood"]);
+}
+
+#[test]
+fn the_example_of_a_rule_is_short_and_passes_the_test_that_the_defaults_fail() {
+    let examples = repository("deploy/examples");
+    assert!(fs::read_to_string(examples.join("ci-notebooks-jvms.yaml")).unwrap().lines().count() <= 15);
+    let test = "policy test ci-notebooks-jvms.test.yaml --no-conformance";
+    swapwarden(&examples, &format!("{test} --config ci-notebooks-jvms.yaml")).ok();
+    assert_eq!(swapwarden(&examples, &format!("{test} --policy weighted")).status, Some(1));
 }
 
 #[test]

@@ -113,3 +113,13 @@ tests:
         exp_alerts:
           - exp_labels: {node: bad, check: cgroup-v2, severity: warning}
             exp_annotations: {summary: "The check cgroup-v2 fails. Run: swapwarden doctor --node bad"}
+  - interval: 1m
+    input_series:
+      - {series: 'swapwarden_longest_brake_seconds{node="bad"}', values: 0x5 0+60x4}
+      - {series: 'swapwarden_longest_brake_seconds{node="evicting"}', values: 0x7 40 0}
+    alert_rule_test:
+      - alertname: SwapwardenBrakeLasts
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {node: bad, severity: critical}
+            exp_annotations: {summary: "A brake holds a leak on bad that the agent may not evict. See the Braked Event."}

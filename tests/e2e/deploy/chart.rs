@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use swapwarden_core::config::{Config, Mode};
 
 use super::{ENFORCE, HELMS, STORED_VALUES, find, items, render, template, text};
-use crate::support::{swapwarden, write};
+use crate::support::{repository, swapwarden, write};
 
 /// As `verb resource`.
 fn permissions(objects: &[Value], role: &str) -> BTreeSet<String> {
@@ -55,6 +55,12 @@ fn each_mode_gets_only_what_it_needs() {
     assert_eq!(writable_host_paths(pod(&both, "swapwarden-enforce")), ["/sys/fs/cgroup"]);
     assert!(!permissions(&both, "swapwarden-enforce").contains("get nodes/proxy"));
     assert!(pod(&both, "swapwarden-enforce")["hostNetwork"].is_null(), "the inspect port would be shared");
+
+    let limiting = render(&format!("{ENFORCE} --set enforceOn.pool={{a,b}},otherNodes=limits"));
+    for objects in [&limiting, &render("--set config.mode=limits")] {
+        assert_eq!(permissions(objects, "swapwarden-limits"), permissions(&observing, "swapwarden-observe"));
+        assert_eq!(writable_host_paths(pod(objects, "swapwarden-limits")), ["/sys/fs/cgroup"]);
+    }
 
     let edge = render("--values deploy/values/edge-zram.yaml --set config.mode=enforce");
     assert_eq!(
@@ -114,6 +120,24 @@ fn the_stored_values_of_version_1_still_mean_the_same() {
 }
 
 #[test]
+fn the_chart_knows_the_settings_of_the_built_in_policies() {
+    let listed = swapwarden(".", "policy list -o json").json();
+    let policies = items(&listed["policies"]).map(|policy| {
+        let settings = items(&policy["settings"]).map(|setting| {
+            (
+                text(&setting["name"]),
+                Value::from_iter(["choices", "default", "range"].map(|key| (key, setting[key].clone()))),
+            )
+        });
+        (text(&policy["name"]), Value::from_iter(settings))
+    });
+    let committed: Value =
+        serde_json::from_slice(&std::fs::read(repository("deploy/chart/files/settings.json")).unwrap())
+            .unwrap();
+    assert_eq!(Value::from_iter(policies), committed, "run: make schemas");
+}
+
+#[test]
 fn mistakes_in_the_values_are_named() {
     let folder = tempfile::tempdir().unwrap();
     write(&folder, "large", "AGFzbQ0A".repeat(100_000));
@@ -129,6 +153,22 @@ fn mistakes_in_the_values_are_named() {
         ("--set config.mode=enforce,config.eviction.bypassBudgets=true", "killWhenApiUnreachable"),
         ("--set config.overrides[0].nodeLabels.a=b,config.overrides[0].config.mode=enforce", "enforceOn"),
         ("--set config.policy=mine.wasm", "policies.mine is not set"),
+        ("--set config.settings.evict-frist={a=b}", "config.settings.evict-frist"),
+        (
+            "--set config.shadow.policy=kubelet,config.shadow.settings.ram-weight=1",
+            "shadow.settings.ram-weight",
+        ),
+        (
+            "--set config.overrides[0].nodeLabels.a=b,config.overrides[0].config.settings.typo=1",
+            "overrides[0].config.settings.typo",
+        ),
+        ("--set config.settings.expendable={a:b}", "is not a selector"),
+        ("--set config.settings.swap-for.jvm=4GB", "4GB"),
+        ("--set config.settings.hard-headroom=lots", "hard-headroom"),
+        ("--set config.settings.age-weight=101", "between 0 and 100"),
+        ("--set config.settings.priority=loose", "bounded, strict"),
+        ("--set config.protect.pods={a:b}", "protect"),
+        ("--set config.overrides[0].nodeLabels.a=b,config.overrides[0].config.mode=limits", "otherNodes"),
         ("--set policies.mine=mine.wasm", "base64"),
         (&large, "policyVolume"),
     ] {

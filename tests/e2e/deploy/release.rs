@@ -100,6 +100,21 @@ fn cluster() -> LiveNode {
     node
 }
 
+fn upgrades_have_no_traps(node: &LiveNode) {
+    let custom = "--set policies.mine=AGFzbQ0AAQA=,config.policy=mine.wasm";
+    let notes = run_helm(node, "helm3", &format!("upgrade swapwarden deploy/chart {custom}"));
+    assert!(notes.contains("get no agent: node-1 (example.com/other)"), "{notes}");
+    let upgrade = format!("upgrade swapwarden deploy/chart {TOLERATIONS}");
+    let dropping =
+        Run::of(helm("helm3", &upgrade).env("KUBECONFIG", node.plane.folder.path().join("admin.conf")), b"");
+    assert!(
+        dropping.status == Some(1) && dropping.stderr.contains("mine.wasm, and these values would drop it"),
+        "{dropping:?}"
+    );
+    run_helm(node, "helm3", &format!("{upgrade} --set config.policy=weighted,config.mode=limits"));
+    agents_become(node, &["node-1=limits", "node-2=limits"]);
+}
+
 #[test]
 fn a_release_observes_enforces_on_one_pool_and_leaves_nothing_behind() {
     let node = cluster();
@@ -114,9 +129,11 @@ fn a_release_observes_enforces_on_one_pool_and_leaves_nothing_behind() {
 
     let notes = run_helm(&node, "helm3", &format!("install swapwarden deploy/chart {TOLERATIONS}"));
     assert!(notes.contains("changes nothing") && notes.contains("WARNING: no registry has"), "{notes}");
+    assert!(!notes.contains("does not tolerate"), "{notes}");
     agents_become(&node, &["node-1=observe", "node-2=observe"]);
+    upgrades_have_no_traps(&node);
 
-    let on_pool = format!("swapwarden deploy/chart {TOLERATIONS} {ENFORCE} --set enforceOn.pool=a");
+    let on_pool = format!("swapwarden deploy/chart {TOLERATIONS} {ENFORCE} --set enforceOn.pool={{a,c}}");
     run_helm(&node, "helm3", &format!("upgrade {on_pool}"));
     agents_become(&node, &["node-1=enforce", "node-2=observe"]);
     let sweeper = schedule(&node, "name=swapwarden-sweeper");

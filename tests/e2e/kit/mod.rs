@@ -4,6 +4,7 @@ mod conformance;
 mod format;
 mod inspect;
 mod policy_suites;
+mod remedies;
 mod runner;
 mod sandbox;
 mod scaffold;
@@ -20,7 +21,7 @@ use crate::support::{Run, repository, write};
 const EXAMPLES: [&str; 3] = ["batch-first", "spare-finishing-jobs", "swap-for-runtimes"];
 const HEADER: &str = "apiVersion: swapwarden.io/v1\nkind: PolicyTest\n";
 
-/// The component of an example, the template or the hostile policy, built once for all tests.
+/// The component of an example, the template or a policy of the tests, built once for all tests.
 fn component(package: &str) -> PathBuf {
     static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
         // Where the build script has already compiled the SDK.
@@ -36,7 +37,7 @@ fn component(package: &str) -> PathBuf {
             "wasm32-wasip2",
             "--target-dir",
         ]);
-        let packages = EXAMPLES.into_iter().chain(["policy-template", "hostile-policy"]);
+        let packages = EXAMPLES.into_iter().chain(["policy-template", "hostile-policy", "released-policy"]);
         Run::of(cargo.arg(&target).args(packages.map(|name| format!("--package={name}"))), b"").ok();
         target.join("wasm32-wasip2/component")
     });

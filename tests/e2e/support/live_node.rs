@@ -106,7 +106,9 @@ impl LiveNode {
             self.put(&format!("{path}/memory.swap.current"), "0");
             self.put(&format!("{path}/memory.swap.max"), if path == cgroup { "max" } else { "0" });
         }
-        self.put(&format!("{cgroup}/cgroup.kill"), "");
+        for (file, text) in [("cgroup.kill", ""), ("memory.high", "max"), ("memory.reclaim", "")] {
+            self.put(&format!("{cgroup}/{file}"), text);
+        }
         self.put(&format!("{cgroup}/cgroup.events"), "populated 1\n");
         cgroup
     }

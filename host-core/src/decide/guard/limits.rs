@@ -160,7 +160,7 @@ fn cap(node: &Node, pod: &Pod, targets: &mut [Target], pod_cap: Option<u64>, nod
 /// What the node's own kubelet writes. A policy has the same formula, but a guard rail cannot ask
 /// the policy that it guards against.
 #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the kubelet truncates too")]
-fn kubelet_gives(node: &Node, pod: &Pod, container: &Container) -> u64 {
+pub fn kubelet_gives(node: &Node, pod: &Pod, container: &Container) -> u64 {
     let request = container.request_bytes.unwrap_or(0);
     let ram = node.capacity_bytes.or(node.total_bytes).unwrap_or(0);
     // A kubelet that states no swap, and would, started before swap was turned on.

@@ -15,7 +15,8 @@ use crate::node::sample::Sample;
 pub const MAX_PODS: usize = 10_000;
 
 /// Objects by name, each with the file that it came from. A second copy has to agree.
-struct Shelf<T>(BTreeMap<String, (String, T)>);
+#[derive(Clone)]
+pub(super) struct Shelf<T>(pub BTreeMap<String, (String, T)>);
 
 impl<T> Default for Shelf<T> {
     fn default() -> Shelf<T> {
@@ -40,6 +41,20 @@ impl<T: PartialEq> Shelf<T> {
         Ok(())
     }
 
+    /// Takes in all that do not conflict.
+    pub fn absorb(&mut self, what: &str, other: Shelf<T>) -> Result<(), FileError> {
+        let mut outcome = Ok(());
+        for (name, (origin, object)) in other.0 {
+            outcome = outcome.and(self.put(what, name, &origin, object));
+        }
+        outcome
+    }
+
+    /// The object of this name, on a shelf of its own.
+    pub fn split_off(&mut self, name: &str) -> Shelf<T> {
+        Shelf(self.0.remove_entry(name).into_iter().collect())
+    }
+
     /// The object of this name, else the one with no name.
     fn take(&mut self, name: &str) -> Option<T> {
         self.0.remove(name).or_else(|| self.0.remove("")).map(|(_, object)| object)
@@ -53,14 +68,14 @@ impl<T: PartialEq> Shelf<T> {
 /// The files read so far.
 #[derive(Default)]
 pub struct Inputs {
-    pods: Shelf<PackedPod>,
-    pods_listed: bool,
-    nodes: Shelf<NodeInfo>,
-    summaries: Shelf<Readings>,
-    trees: Shelf<Readings>,
-    configz: Shelf<KubeletConfig>,
-    config_files: Shelf<KubeletConfig>,
-    captures: Shelf<Sample>,
+    pub(super) pods: Shelf<PackedPod>,
+    pub(super) pods_listed: bool,
+    pub(super) nodes: Shelf<NodeInfo>,
+    pub(super) summaries: Shelf<Readings>,
+    pub(super) trees: Shelf<Readings>,
+    pub(super) configz: Shelf<KubeletConfig>,
+    pub(super) config_files: Shelf<KubeletConfig>,
+    pub(super) captures: Shelf<Sample>,
 }
 
 /// One node, and what had to be assumed about it.

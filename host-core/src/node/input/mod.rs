@@ -4,6 +4,7 @@
 mod assemble;
 pub mod capture;
 mod document;
+mod each_node;
 mod packed;
 mod sifted;
 

@@ -19,6 +19,8 @@ pub struct NodeInfo {
     pub capacity: Option<u64>,
     /// `status.allocatable.memory`.
     pub allocatable: Option<u64>,
+    /// `status.allocatable.pods`.
+    pub most_pods: Option<u32>,
     /// Its capacity of hugepages, of all sizes together.
     pub hugepages: Option<u64>,
     /// `status.nodeInfo.swap.capacity`.
@@ -49,6 +51,10 @@ impl TryFrom<Node> for NodeInfo {
             labels: node.metadata.labels.unwrap_or_default(),
             capacity: memory(status.capacity.as_ref(), "status.capacity")?,
             allocatable: memory(status.allocatable.as_ref(), "status.allocatable")?,
+            most_pods: size(status.allocatable.as_ref(), "pods", "status.allocatable")
+                .ok()
+                .flatten()
+                .and_then(|pods| pods.try_into().ok()),
             swap_capacity: system.swap.and_then(|swap| u64::try_from(swap.capacity?).ok()),
             kubelet_version: Some(system.kubelet_version).filter(|version| !version.is_empty()),
             kernel_version: Some(system.kernel_version).filter(|version| !version.is_empty()),

@@ -11,7 +11,7 @@ use swapwarden_sdk::prelude::*;
 settings! {
     /// What to do wrong.
     pub struct Settings {
-        /// One of the cases in `rank` and `swap_limits`. Any other text is a sound policy.
+        /// One of the cases below. Any other text is a sound policy.
         misdeed: String = "none".into();
     }
 }
@@ -33,7 +33,7 @@ impl Policy for Hostile {
         Some(ranking)
     }
 
-    fn swap_limits(settings: &Settings, _: &Snapshot) -> Option<Vec<ContainerLimit>> {
+    fn swap_limits(settings: &Settings, snapshot: &Snapshot) -> Option<Vec<ContainerLimit>> {
         let limit = |id, bytes| ContainerLimit {
             id,
             limit: Some(Limit::Bytes(bytes)),
@@ -44,8 +44,48 @@ impl Policy for Hostile {
             "unknown-container" => Some(vec![limit(9999, 0)]),
             "duplicate-container" => Some(vec![limit(0, 0), limit(0, GIB)]),
             "huge-limit" => Some(vec![limit(0, u64::MAX)]),
+            "generous" => Some(
+                (0..)
+                    .zip(snapshot.pods.iter().flat_map(|pod| &pod.containers))
+                    .map(|(id, _)| limit(id, GIB))
+                    .collect(),
+            ),
             _ => None,
         }
+    }
+
+    fn brakes(
+        settings: &Settings,
+        snapshot: &Snapshot,
+        _: &Assessment,
+        _: &RemedyContext,
+    ) -> Option<BrakePlan> {
+        let subjects = match settings.misdeed.as_str() {
+            "strangle" => snapshot.pods.iter().map(|pod| Subject::Pod(pod.id)).collect(),
+            "unknown-daemon" => vec![Subject::Daemon(7)],
+            _ => return None,
+        };
+        Some(BrakePlan {
+            orders: subjects.into_iter().map(|one| BrakeOrder::new(one, 0, "so")).collect(),
+            carry: Vec::new(),
+        })
+    }
+
+    fn offload(
+        settings: &Settings,
+        snapshot: &Snapshot,
+        _: &Assessment,
+        _: &RemedyContext,
+    ) -> Option<OffloadPlan> {
+        let step = |pod: &Pod| OffloadStep {
+            id: pod.id,
+            bytes: u64::MAX,
+            hot_bytes: None,
+            reason: "so".into(),
+            carry: Vec::new(),
+        };
+        let steps = (settings.misdeed == "strangle").then(|| snapshot.pods.iter().map(step).collect())?;
+        Some(OffloadPlan { steps, full: None, carry: Vec::new() })
     }
 }
 

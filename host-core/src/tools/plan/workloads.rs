@@ -1,0 +1,90 @@
+//! The size of each workload's pods, and the request and the swap to give them.
+
+use serde::Serialize;
+
+use super::capacity::PoolPlan;
+use super::fleet::Fleet;
+use crate::node::kube::Workload;
+
+const MIB: u64 = 1 << 20;
+
+/// One workload. Sizes are those of one pod.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkloadPlan {
+    /// Which one.
+    #[serde(flatten)]
+    pub workload: Workload,
+    /// How many pods it has.
+    pub pods: usize,
+    /// The largest request among them.
+    pub request_bytes: u64,
+    /// RAM plus swap of the largest.
+    pub footprint_bytes: Option<u64>,
+    /// The RAM that one needs in order not to stall: the median of those that have been measured.
+    pub hot_bytes: Option<u64>,
+    /// The request to set: a fifth more than the hot memory.
+    pub advised_request_bytes: Option<u64>,
+    /// The swap to give: a tenth more than the footprint, so that all of an idle pod can go.
+    pub advised_swap_bytes: Option<u64>,
+    /// What LimitedSwap would give it with that request, and with the first size of swap.
+    pub limited_swap_bytes: Option<u64>,
+    /// Whether that is as much as it should have.
+    pub limited_swap_suffices: Option<bool>,
+}
+
+fn with_margin(bytes: u64, divisor: u64) -> u64 {
+    bytes.saturating_add(bytes / divisor).div_ceil(MIB).saturating_mul(MIB)
+}
+
+/// In the order of the fleet's workloads.
+pub(super) fn sizes(fleet: &Fleet) -> Vec<WorkloadPlan> {
+    let mut members = vec![Vec::new(); fleet.workloads.len()];
+    fleet.nodes.values().flat_map(|node| &node.pods).for_each(|pod| members[pod.workload].push(pod));
+    let plans = fleet.workloads.iter().zip(members).map(|(known, pods)| {
+        let footprints =
+            pods.iter().filter_map(|pod| pod.footprint).chain(known.past.iter().map(|past| past.0));
+        let footprint_bytes = footprints.max();
+        let mut hot: Vec<u64> = pods
+            .iter()
+            .filter_map(|pod| pod.hot)
+            .chain(known.past.iter().filter_map(|past| past.1))
+            .collect();
+        hot.sort_unstable();
+        let hot_bytes = hot.get(hot.len() / 2).copied();
+        let may_swap = pods.iter().any(|pod| pod.may_swap);
+        WorkloadPlan {
+            workload: known.workload.clone(),
+            pods: pods.len(),
+            request_bytes: pods.iter().map(|pod| pod.request).max().unwrap_or(0),
+            footprint_bytes,
+            hot_bytes,
+            advised_request_bytes: hot_bytes.map(|hot| with_margin(hot, 5)),
+            advised_swap_bytes: footprint_bytes
+                .map(|bytes| if may_swap { with_margin(bytes, 10) } else { 0 }),
+            limited_swap_bytes: None,
+            limited_swap_suffices: None,
+        }
+    });
+    plans.collect()
+}
+
+/// Of a workload's pods, the one that would get least counts.
+pub(super) fn hold_against_limited_swap(plans: &mut [WorkloadPlan], fleet: &Fleet, pools: &[PoolPlan]) {
+    for node in fleet.nodes.values() {
+        let pool = pools.binary_search_by_key(&&node.pool, |pool| &pool.name).ok().map(|index| &pools[index]);
+        let swap = pool.and_then(|pool| pool.options.first()).map_or(node.swap, |option| option.swap_bytes);
+        for pod in &node.pods {
+            let plan = &mut plans[pod.workload];
+            let request = plan
+                .advised_request_bytes
+                .filter(|_| pod.eligible_request > 0)
+                .unwrap_or(pod.eligible_request);
+            let given = u64::try_from(u128::from(request) * u128::from(swap) / u128::from(node.ram))
+                .unwrap_or(u64::MAX);
+            let least = plan.limited_swap_bytes.map_or(given, |other| other.min(given));
+            plan.limited_swap_bytes = Some(least);
+            plan.limited_swap_suffices = plan.advised_swap_bytes.map(|advised| least >= advised);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! The flags that say which nodes to look at, for the commands that take a whole fleet.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use axum::http::Uri;
+use clap::Args;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use swapwarden_core::config::Expression;
+use swapwarden_core::kube::NodeInfo;
+use swapwarden_core::quantity;
+
+use crate::cluster::{Cluster, Connection};
+
+/// How many nodes' agents or kubelets are asked at once.
+pub const NODES_AT_ONCE: usize = 8;
+const DAY: f64 = 86_400.0;
+
+#[derive(Args)]
+pub struct FleetSource {
+    /// Read every node of the live cluster
+    #[arg(long, conflicts_with = "prometheus")]
+    pub all_nodes: bool,
+    /// Only the nodes with these labels, such as pool=swap. With no other source, those of the live cluster
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    pub selector: Option<Expression>,
+    /// Read history from this Prometheus. $PROMETHEUS_TOKEN can hold a bearer token
+    #[arg(long, value_name = "URL")]
+    pub prometheus: Option<Uri>,
+    /// How far back to look in Prometheus
+    #[arg(long, value_name = "DURATION", default_value = "7d", value_parser = history, requires = "prometheus")]
+    pub history: Duration,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+fn history(text: &str) -> Result<Duration> {
+    let days = text.strip_suffix('d').and_then(|days| days.parse::<u32>().ok());
+    let seconds = days.map_or_else(|| quantity::seconds(text), |days| Ok(f64::from(days) * DAY))?;
+    ensure!((300.0..=366.0 * DAY).contains(&seconds), "it has to be between 5m and 366d");
+    Ok(Duration::from_secs_f64(seconds))
+}
+
+impl FleetSource {
+    pub fn selects(&self, node: &NodeInfo) -> bool {
+        self.selector.as_ref().is_none_or(|selector| selector.selects("", &node.labels))
+    }
+
+    pub async fn live_nodes(&self, cluster: &Cluster) -> Result<Vec<NodeInfo>> {
+        let mut nodes = cluster.nodes().await?;
+        ensure!(!nodes.is_empty(), "the cluster has no nodes");
+        nodes.retain(|node| self.selects(node));
+        ensure!(!nodes.is_empty(), "no node matches the selector");
+        Ok(nodes)
+    }
+}
+
+/// It draws only on a terminal, and leaves nothing behind.
+pub fn progress(length: usize, of_what: &str) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template(&format!("{{bar:40}} {{pos}}/{{len}} {of_what}, {{eta}} left"))?;
+    let bar = ProgressBar::new(length as u64).with_style(style).with_finish(ProgressFinish::AndClear);
+    bar.tick();
+    Ok(bar)
+}

@@ -1,0 +1,120 @@
+//! `plan`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail, ensure};
+use clap::{Args, ValueEnum};
+use futures::StreamExt;
+use swapwarden_core::plan::{Fleet, Question};
+use swapwarden_core::quantity;
+use swapwarden_core::sample::Sample;
+use swapwarden_core::text::first_few;
+
+use super::fleet::{FleetSource, NODES_AT_ONCE, progress};
+use super::output::{note, print};
+use crate::cluster::Cluster;
+use crate::prometheus::Prometheus;
+use crate::{dumps, examples, render};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Files, folders or -: kubectl's pods and nodes with the kubelets' summaries, captures, or a folder for each node
+    #[arg(value_name = "INPUT", conflicts_with_all = ["all_nodes", "prometheus", "example"])]
+    inputs: Vec<PathBuf>,
+    /// Use an embedded fleet, made of copies of two real nodes
+    #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = "fleet", value_parser = ["fleet"])]
+    #[arg(conflicts_with_all = ["all_nodes", "prometheus"])]
+    example: Option<String>,
+    /// The sizes of swap to try on each node [default: what a pool has, else half, once and twice its RAM]
+    #[arg(long, value_name = "SIZE,...", value_delimiter = ',', value_parser = size)]
+    swap: Vec<u64>,
+    /// What the swap disk reads in a second
+    #[arg(long, value_name = "SIZE", default_value = "100Mi", value_parser = size)]
+    disk_rate: u64,
+    /// How to print the result
+    #[arg(short = 'o', long = "output", value_enum, default_value = "table")]
+    format: Format,
+    #[command(flatten)]
+    source: FleetSource,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// For people
+    Table,
+    /// For programs
+    Json,
+    /// One page with charts, which needs no other file
+    Html,
+}
+
+fn size(text: &str) -> Result<u64> {
+    let bytes = quantity::bytes(text.trim())?;
+    ensure!(bytes == 0 || bytes >= 1 << 20, "that is less than 1Mi: write a unit, as in 16Gi");
+    Ok(bytes)
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let fleet = read(arguments)?;
+    if fleet.is_empty() {
+        let reasons = fleet.unread().iter().map(|one| format!("{}: {}", one.name, one.reason));
+        ensure!(fleet.unread().is_empty(), "no node could be read: {}", first_few(reasons));
+        bail!(
+            "{}",
+            if arguments.source.selector.is_some() {
+                "no node matches the selector"
+            } else {
+                "the input has no nodes"
+            }
+        );
+    }
+    let plan = fleet.plan(&Question { swap_sizes: arguments.swap.clone(), disk_rate: arguments.disk_rate });
+    render::plan::troubles(&plan).iter().for_each(|text| note(text));
+    print(&match arguments.format {
+        Format::Table => render::plan::table(&plan),
+        Format::Json => serde_json::to_string_pretty(&plan)? + "\n",
+        Format::Html => render::plan_page::page(&plan),
+    })
+}
+
+fn read(Arguments { inputs, example, source, .. }: &Arguments) -> Result<Fleet> {
+    let mut fleet = Fleet::default();
+    let mut take = |read: Result<Sample, (String, String)>| match read {
+        Ok(sample) if source.selects(&sample.node) => fleet.add(&sample, None),
+        Ok(_) => {}
+        Err((name, reason)) => fleet.skip(&name, reason),
+    };
+    if let Some(url) = &source.prometheus {
+        let bar = progress(0, "queries")?;
+        return Prometheus::run(url, source.history, async |server| {
+            server.fleet(source.selector.as_ref(), &bar).await
+        });
+    } else if example.is_some() {
+        examples::fleet()?.into_iter().map(Ok).for_each(take);
+    } else if !inputs.is_empty() {
+        dumps::read(inputs, &progress(0, "files")?, &mut take)?;
+    } else if source.all_nodes || source.selector.is_some() {
+        return source.connection.run(async |cluster| live(cluster, source).await);
+    } else {
+        bail!("no input: give files or folders, --all-nodes, --prometheus URL, or --example");
+    }
+    Ok(fleet)
+}
+
+async fn live(cluster: &Cluster, source: &FleetSource) -> Result<Fleet> {
+    let nodes = source.live_nodes(cluster).await?;
+    let bar = progress(nodes.len(), "nodes")?;
+    let mut pods = cluster.pods_by_node().await?;
+    let jobs = nodes.into_iter().map(|node| {
+        let listed = node.name.as_ref().and_then(|name| pods.remove(name));
+        cluster.read_with(node, listed.unwrap_or(Ok(Vec::new())))
+    });
+    let (mut read, mut fleet) =
+        (futures::stream::iter(jobs).buffer_unordered(NODES_AT_ONCE), Fleet::default());
+    while let Some(live) = read.next().await {
+        fleet.add(&live.sample, Some(live.gaps.join("; ")).filter(|gaps| !gaps.is_empty()));
+        bar.inc(1);
+    }
+    Ok(fleet)
+}

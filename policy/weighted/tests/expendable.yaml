@@ -1,0 +1,52 @@
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: an expendable pod does not go for a leak that could go itself, since it would only buy time
+settings: {expendable: [metadata.namespace=ci]}
+node: {ram: 16Gi}
+pods:
+  ci/job: {request: 2Gi, ram: 2Gi}
+  leak: {request: 512Mi, ram: 12Gi, growth: 64Mi/s}
+for: 22s
+throughout: {spared: [ci/job]}
+expect: {victim: leak}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: an expendable pod whose going would not end the shortage stays
+settings: {expendable: [metadata.namespace=ci]}
+protect: {pods: [app=notebook]}
+node: {ram: 16Gi, available: 100Mi}
+pods:
+  ci/job: {request: 64Mi, ram: 64Mi}
+  notebook: {request: 1Gi, ram: 14Gi, labels: {app: notebook}}
+expect: {level: hard, action: hold}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: small expendable pods go if together they end it
+settings: {expendable: [metadata.namespace=ci], age-weight: 1}
+protect: {pods: [app=notebook]}
+node: {ram: 16Gi, available: 100Mi}
+pods:
+  ci/old: {request: 300Mi, ram: 300Mi, age: 1h}
+  ci/young: {request: 300Mi, ram: 300Mi, age: 1m}
+  notebook: {request: 1Gi, ram: 14Gi, labels: {app: notebook}}
+expect: {victim: ci/young, reasons: {pods: {ci/young: together with others}}}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: nothing expendable goes on a calm node
+settings: {expendable: [metadata.namespace=ci]}
+node: {ram: 16Gi}
+pods:
+  ci/job: {request: 2Gi, ram: 2Gi}
+expect: {offenders: []}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: nothing expendable goes for a daemon
+settings: {expendable: [metadata.namespace=ci]}
+node: {ram: 16Gi, system: 13.7Gi}
+pods:
+  ci/job: {request: 2Gi, ram: 2Gi}
+expect: {cause: system, victim: none, offenders: []}

@@ -1,0 +1,128 @@
+//! Setting brakes, and leaving none behind.
+
+use std::fs;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::support::live_node::{LiveNode, enforce};
+use crate::support::{MIB, eventually, swapwarden};
+
+/// The offender may be braked and may not be evicted, so that the brake lasts.
+fn braking(mode: &str) -> Value {
+    let mut config = enforce();
+    config["mode"] = mode.into();
+    config["brake"] = json!({"pods": true, "protected": true, "daemons": true});
+    config["protect"] = json!({"pods": ["app=offender"]});
+    config
+}
+
+fn becomes(node: &LiveNode, high: &str, is_braked: bool) {
+    eventually(&format!("braked is {is_braked}"), || {
+        let text = node.read(high);
+        (if is_braked { text.parse::<u64>().is_ok() } else { text == "max" }).then_some(())
+    });
+}
+
+#[test]
+fn a_brake_goes_with_the_shortage_the_mode_the_agent_and_a_killed_agents_successor() {
+    let node = LiveNode::with_offender();
+    let [high, bystander] = ["offender", "bystander"].map(|pod| format!("{}/memory.high", node.cgroup(pod)));
+    node.set_available(300);
+    let start = |config: Value| node.start_agent(config);
+    let observer = start(braking("observe"));
+    assert_eq!(node.event("WouldBrake")["involvedObject"]["name"], "offender");
+    assert_eq!(node.read(&high), "max");
+    drop(observer);
+
+    let mut agent = start(braking("enforce"));
+    becomes(&node, &high, true);
+    assert_eq!(node.event("Braked")["involvedObject"]["name"], "offender");
+    assert!((3000 * MIB..3400 * MIB).contains(&node.read(&high).parse().unwrap()));
+    assert_eq!(
+        agent
+            .metric(r#"verdicts_total{namespace="default",kind="Pod",workload="offender",verdict="braked"}"#),
+        1.0
+    );
+    node.put(&high, "max");
+    agent.rounds(2);
+    assert_eq!(node.read(&bystander), "max");
+    agent.signal(Signal::TERM);
+    agent.process.0.wait().unwrap();
+    assert_eq!(node.read(&high), "max");
+
+    type Ending<'a> = &'a dyn Fn();
+    let endings: [Ending; 4] = [
+        &|| assert_eq!(swapwarden(&node.root, "agent release --root .").ok(), "brakes released: 1\n"),
+        &|| becomes_free_under(&node, &high, braking("limits"), 300),
+        &|| becomes_free_under(&node, &high, enforce(), 2048),
+        &|| becomes_free_under(&node, &high, braking("enforce"), 2048),
+    ];
+    for ending in endings {
+        node.set_available(300);
+        let killed = start(braking("enforce"));
+        becomes(&node, &high, true);
+        killed.rounds(2);
+        drop(killed);
+        becomes(&node, &high, true);
+        ending();
+        assert_eq!(node.read(&high), "max");
+    }
+
+    node.set_available(300);
+    let mut agent = start(braking("enforce"));
+    becomes(&node, &high, true);
+    agent.signal(Signal::TERM);
+    agent.process.0.wait().unwrap();
+    assert_eq!((node.read(&high), node.leaving()), ("max".into(), vec![]));
+}
+
+fn becomes_free_under(node: &LiveNode, high: &str, config: Value, available: u64) {
+    node.set_available(available);
+    let _agent = node.start_agent(config);
+    becomes(node, high, false);
+}
+
+#[test]
+fn without_the_control_the_agent_says_so_and_evicts_as_before() {
+    let node = LiveNode::with_offender();
+    fs::remove_file(node.root.path().join(node.cgroup("offender")).join("memory.high")).unwrap();
+    node.set_available(300);
+    let mut config = braking("enforce");
+    config["protect"] = json!({});
+    let _agent = node.start_agent(config);
+    assert!(node.event("BrakeFailed")["message"].as_str().unwrap().contains("no memory.high"));
+    eventually("the eviction", || (node.leaving() == ["offender"]).then_some(()));
+}
+
+#[test]
+fn a_daemon_that_grows_is_braked_unless_the_node_depends_on_a_program_in_it() {
+    let node = LiveNode::new();
+    node.add_pod("bystander", 64, 80, json!({}));
+    let [leaky, disguised] =
+        ["leaky", "disguised"].map(|unit| format!("sys/fs/cgroup/system.slice/{unit}.service"));
+    node.put("proc/77/comm", "kubelet\n");
+    node.put("proc/77/cgroup", "0::/../../system.slice/disguised.service\n");
+    let grow_to = |mib: u64| {
+        for (cgroup, mib) in
+            [(leaky.as_str(), mib), (&disguised, mib), ("sys/fs/cgroup/system.slice", 2 * mib)]
+        {
+            node.put(&format!("{cgroup}/memory.current"), (mib * MIB).to_string());
+        }
+        node.set_available(3500_u64.saturating_sub(2 * mib).max(600));
+    };
+    for cgroup in [&leaky, &disguised] {
+        node.put(&format!("{cgroup}/memory.high"), "max");
+    }
+    grow_to(100);
+    let agent = node.start_agent(braking("enforce"));
+    let mut sizes = (110..).step_by(10);
+    eventually("the brake", || {
+        grow_to(sizes.next().unwrap());
+        (node.read(&format!("{leaky}/memory.high")) != "max"
+            && !agent.records(&[("message", "kubelet runs in it")]).is_empty())
+        .then_some(())
+    });
+    assert!(node.event("Braked")["message"].as_str().unwrap().contains("system.slice/leaky.service"));
+    assert_eq!((node.read(&format!("{disguised}/memory.high")), node.leaving()), ("max".into(), vec![]));
+}

@@ -1,0 +1,65 @@
+//! Offloading, the taint of a full node, and the mode that only writes limits.
+
+use std::fs;
+
+use rustix::fs::{CWD, FileType, Mode, mknodat};
+use serde_json::{Value, json};
+use swapwarden_core::config::FULL_TAINT;
+
+use crate::support::live_node::{LiveNode, enforce};
+use crate::support::{MIB, eventually};
+
+fn offloading(mode: &str) -> Value {
+    let mut config = enforce();
+    config["mode"] = mode.into();
+    config["offload"] = json!({"pods": ["app=idle"]});
+    config["settings"] = json!({"swap-for": {"app=idle": "200Mi"}});
+    config["swap"] = json!({"grants": [{"pods": "app=idle", "podCap": "1Gi"}]});
+    config
+}
+
+#[test]
+fn mode_limits_writes_swap_limits_and_nothing_else() {
+    let node = LiveNode::with_offender();
+    let idle = node.add_pod("idle", 64, 500, json!({}));
+    let shy = node.add_pod("shy", 64, 50, json!({"swapwarden.io/swap": "disabled"})) + "/shy/memory.swap.max";
+    node.put(&shy, "max");
+    let mut config = offloading("limits");
+    config["brake"] = json!({"pods": true});
+    let agent = node.start_agent(config);
+    let limits = || [format!("{idle}/idle/memory.swap.max"), shy.clone()].map(|file| node.read(&file));
+    eventually("the limits", || (limits() == [(200 * MIB).to_string(), "0".into()]).then_some(()));
+    agent.rounds(4);
+    node.set_available(40);
+    assert_eq!(node.event("WouldEvict")["involvedObject"]["name"], "offender");
+    agent.rounds(3);
+    let untouched = [format!("{idle}/memory.reclaim"), format!("{}/memory.high", node.cgroup("offender"))];
+    assert_eq!(untouched.map(|file| node.read(&file)), ["", "max"]);
+    assert!(
+        node.leaving().is_empty()
+            && !node.has_taint("swapwarden.io/memory-pressure")
+            && !node.has_taint(FULL_TAINT)
+    );
+}
+
+#[test]
+fn chosen_pods_are_offloaded_a_write_that_blocks_holds_up_no_round_and_a_full_node_is_tainted() {
+    let node = LiveNode::new();
+    let [idle, other] =
+        ["idle", "other"].map(|pod| format!("{}/memory.reclaim", node.add_pod(pod, 64, 500, json!({}))));
+    let agent = node.start_agent(offloading("enforce"));
+    eventually("a step", || (node.read(&idle) == format!("{} swappiness=200", 10 * MIB)).then_some(()));
+    assert!(node.read(&other).is_empty() && !node.has_taint(FULL_TAINT));
+
+    // Nobody reads this pipe, so the next step never ends.
+    let pipe = node.root.path().join("pipe");
+    mknodat(CWD, &pipe, FileType::Fifo, Mode::RWXU, 0).unwrap();
+    fs::rename(pipe, node.root.path().join(idle)).unwrap();
+    agent.rounds(4);
+    node.set_available(500);
+    eventually("the taint", || node.has_taint(FULL_TAINT).then_some(()));
+    assert!(node.event("NodeFull")["message"].as_str().unwrap().contains("takes no more pods"));
+    assert_eq!((agent.metric("pressure_level"), agent.metric("node_full")), (0.0, 1.0));
+    node.configure(enforce(), &[]);
+    eventually("the taint has gone", || (!node.has_taint(FULL_TAINT)).then_some(()));
+}
