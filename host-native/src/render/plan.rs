@@ -47,13 +47,14 @@ pub(super) fn headline(plan: &Plan) -> String {
         return format!("{} nodes, and no figures of their pods: the gain is unknown.", plan.nodes.len());
     }
     let sum = |figure: &dyn Fn(&PoolPlan) -> u64| plan.pools.iter().map(figure).fold(0, u64::saturating_add);
+    let nodes = sum(&|pool| pool.nodes as u64);
     let best = |end: fn(Range) -> u64| {
         sum(&|pool| pool.options.iter().map(|option| end(option.more_pods)).max().unwrap_or(0))
     };
     format!(
-        "{} nodes run {} pods. With no swap {} more fit, and with swap and offloading {}.",
-        sum(&|pool| pool.nodes as u64),
+        "The fleet has {} pods on {nodes} node{}. With no swap {} more fit, and with swap and offloading {}.",
         sum(&|pool| pool.pods as u64),
+        if nodes == 1 { "" } else { "s" },
         sum(&|pool| pool.more_pods_without_swap),
         span(Range { least: best(|range| range.least), most: best(|range| range.most) }, |count| count
             .to_string())

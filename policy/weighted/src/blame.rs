@@ -89,13 +89,16 @@ impl<'a> Case<'a> {
         let needed = total(evictable().map(|one| one.price).chain([lack])).max(1);
         let all = self.snapshot.pods.iter().filter(|pod| self.settings.is_expendable(pod) && may_go(pod));
         let (sufficient, small): (Vec<&Pod>, Vec<&Pod>) = all.partition(|pod| self.frees(pod) >= needed);
-        let (chosen, how): (Vec<&Pod>, _) = if !sufficient.is_empty() {
-            (self.surest(sufficient, needed).collect(), "")
+        let (mut chosen, how) = if !sufficient.is_empty() {
+            (sufficient, "")
         } else if evictable().next().is_none() && total(small.iter().map(|pod| self.frees(pod))) >= needed {
-            (self.surest(small, 0).collect(), " together with others")
+            (small, " together with others")
         } else {
             return Vec::new();
         };
+        // The operator's order decides among those that are of about the same use.
+        let bar = total([needed, self.margin()]).min(self.most_freed(chosen.iter().copied()) / 2);
+        chosen.retain(|pod| self.frees(pod) >= bar);
         let charge = |pod: &Pod| {
             let (frees, needed) = (human(self.frees(pod)), human(needed));
             Charge::new(

@@ -15,6 +15,8 @@ use super::{Settings, cause, excess, trigger};
 const LEAD_SECONDS: f64 = 7.5;
 /// The kernel's delay rises with the square of the overshoot. This far over, a thread gains about 1 MiB a second.
 const BITE: f64 = 1.06;
+/// This far over the delay is at its longest, and a thread gains an eighth of that.
+const HARDEST_BITE: f64 = 1.2;
 /// What has not run into its brake for this long has settled.
 const SETTLED_SECONDS: f64 = 10.0;
 /// Other pods count as suffering for this long after they last stalled.
@@ -83,7 +85,9 @@ impl Scene<'_> {
         let lead = whole_bytes(suspect.rate * LEAD_SECONDS).max(self.threshold / 4);
         let is_near = room < lead.saturating_mul(if brake.is_some() { 2 } else { 1 });
         let (limit, why) = if room == 0 {
-            (whole_bytes(ceiling as f64 / BITE), "the node has no more room for it")
+            let lack = (reserve - self.headroom.bytes()) as f64 / (self.threshold as f64 / 4.0).max(1.0);
+            let bite = BITE + (HARDEST_BITE - BITE) * lack.min(1.0);
+            (whole_bytes(ceiling as f64 / bite), "the node has no more room for it")
         } else if others_suffer {
             let reached = brake.map_or(held, |brake| brake.limit_bytes.min(held + held / 20));
             (
@@ -152,7 +156,8 @@ impl Scene<'_> {
         let suspect = |daemon: &Daemon| {
             let (brake, trend) = (daemon.brake(), node.cgroup_trend(&daemon.cgroup));
             let gained = trend.climb_bytes.max(trend.recent_bytes);
-            let grows = trend.climb_bytes > 0 && system.is_some_and(|all| gained >= all.bytes / 3);
+            let least = |all: u64| (all / 3).max(excess::material_size(node));
+            let grows = trend.climb_bytes > 0 && system.is_some_and(|all| gained >= least(all.bytes));
             let is_active = brake.is_some_and(|brake| brake.idle_seconds < SETTLED_SECONDS);
             let words = match gained {
                 0 => "it is still at its brake".into(),

@@ -17,6 +17,8 @@ const READ_BACK_BYTES: f64 = 64.0 * 1024.0;
 const FAULT_SECONDS: f64 = 0.001;
 /// A pod that is still loading is left alone.
 const YOUNG_SECONDS: f64 = 15.0;
+/// One read-back may be a pod that woke. This many, with no step getting further, show what it needs.
+const MISSES_OF_HOT: f64 = 3.0;
 
 const FAULTS: &str = "faults";
 const SHARE: &str = "share";
@@ -24,6 +26,8 @@ const PAUSE: &str = "pause";
 const GOAL: &str = "goal";
 const QUIET: &str = "quiet";
 const HOT: &str = "hot";
+const MISSES: &str = "misses";
+const MISSED_AT: &str = "missed-at";
 
 /// The smallest step comes first, so that no probe waits behind a large step.
 pub fn steps(settings: &Settings, snapshot: &Snapshot, elapsed: f64) -> Vec<OffloadStep> {
@@ -81,7 +85,9 @@ fn step(settings: &Settings, node: &Node, pod: &Pod, elapsed: f64, is_short: boo
         (share, format!("it has read nothing back, so {}% of its memory goes", rounded(100.0 * share)))
     };
     let bytes = if share > 0.0 { whole_bytes(share * swappable as f64).clamp(MIB, room) } else { 0 };
-    let is_settled = swapped > 0 && (pause > 0.0 || is_drained);
+    let (misses, missed_at) = misses(pod, held as f64, quiet == 0.0);
+    let is_measured = misses >= MISSES_OF_HOT || pod.carried(HOT).is_some();
+    let is_settled = swapped > 0 && (is_drained || (pause > 0.0 && is_measured));
     let hot_bytes =
         if is_settled { Some(held) } else { pod.carried(HOT).map(|hot| whole_bytes(hot).min(held)) };
     let carry = [
@@ -89,11 +95,24 @@ fn step(settings: &Settings, node: &Node, pod: &Pod, elapsed: f64, is_short: boo
         (SHARE, Some(share)),
         (PAUSE, Some(pause)),
         (QUIET, Some(quiet)),
+        (MISSES, Some(misses)),
+        (MISSED_AT, missed_at),
         (GOAL, Some(total([swapped, bytes / 2]) as f64)),
         (HOT, hot_bytes.map(|hot| hot as f64)),
     ];
     let carry = carry.into_iter().filter_map(|(name, number)| Some((name.into(), number?))).collect();
     OffloadStep { id: pod.id, bytes, hot_bytes, reason, carry }
+}
+
+/// How often the pod has read back since it was last a tenth larger, and its RAM at the first of those times.
+fn misses(pod: &Pod, held: f64, has_read_back: bool) -> (f64, Option<f64>) {
+    match (pod.carried(MISSED_AT).filter(|&then| held >= 0.9 * then), has_read_back) {
+        (Some(then), _) => {
+            (pod.carried(MISSES).unwrap_or(0.0) + f64::from(u8::from(has_read_back)), Some(then))
+        }
+        (None, true) => (1.0, Some(held)),
+        (None, false) => (0.0, None),
+    }
 }
 
 /// For how long the pod has waited since the last step, if it has read memory back.

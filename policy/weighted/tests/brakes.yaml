@@ -127,7 +127,7 @@ name: a thrasher is confined as soon as another pod stalls, and its victim is no
 brake: {pods: true}
 node: {ram: 8Gi, swap: 8Gi, available: 200Mi}
 pods:
-  thrasher: {request: 2Gi, ram: 5Gi, swap: 1500Mi, swapIn: 100Mi/s, ioStall: 30%}
+  thrasher: {request: 3Gi, ram: 5Gi, swap: 1500Mi, swapIn: 100Mi/s, ioStall: 30%}
   web: {request: 256Mi, ram: 1Gi, swap: 50Mi, swapLimit: 200Mi}
 for: 3s
 throughout: {braked: []}

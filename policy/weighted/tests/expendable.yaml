@@ -50,3 +50,22 @@ node: {ram: 16Gi, system: 13.7Gi}
 pods:
   ci/job: {request: 2Gi, ram: 2Gi}
 expect: {cause: system, victim: none, offenders: []}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: the younger expendable pod goes although the older is a little larger, but not one that is far too small
+settings: {expendable: [role=ci], age-weight: 1}
+protect: {pods: [role=notebook]}
+node: {ram: 8Gi, system: 256Mi}
+pods:
+  notebook: {request: 1Gi, ram: 5Gi, growth: 20Mi/s, labels: {role: notebook}}
+  other: {request: 2Gi, ram: 700Mi}
+  old: {request: 400Mi, ram: 380Mi, age: 2h, labels: {role: ci}}
+  young: {request: 400Mi, ram: 350Mi, age: 10m, labels: {role: ci}}
+  tiny: {request: 400Mi, ram: 60Mi, age: 1m, labels: {role: ci}}
+for: 5s
+steps:
+  # Another pod's rise makes the room that should be spared larger than any of them.
+  - pods: {other: {ram: 1Gi}}
+    for: 21s
+    expect: {level: hard, victim: young}

@@ -29,6 +29,7 @@ ALL: dict[str, Check] = {
     "rule": rule.ci_notebooks_and_jvms,
     "brake-crash": brakes.crash,
     "brake-systemd": brakes.daemon_under_systemd,
+    "brake-uninstall": brakes.uninstall,
     "offload": density.offload_crowded,
     "density-no-swap": density.without_swap,
     "density-kubelet": density.with_limited_swap,

@@ -1,5 +1,6 @@
 """No brake outlives its reason."""
 
+from harness import helm
 from harness.agent import BRAKING, ENFORCE, WATCHING_SECONDS, Agent
 from harness.node import Node
 from harness.processes import wait_for
@@ -45,7 +46,7 @@ def crash(trial: Trial) -> None:
 
 
 def daemon_under_systemd(trial: Trial) -> None:
-    """A daemon's brake comes back after systemd has overwritten it, and gives way to the unit's own MemoryHigh."""
+    """A daemon's brake comes back when systemd overwrites it, and ends in the unit's own MemoryHigh."""
     node = trial.boot_crowded()
     agent = trial.start_agent(BRAKING)
     trial.stay_quiet(WATCHING_SECONDS)
@@ -59,3 +60,18 @@ def daemon_under_systemd(trial: Trial) -> None:
     run(f"systemctl kill --signal STOP {DAEMON}")
     agent.wait_for_record("brake", 60, state="released")
     wait_for("the unit's own limit", lambda: int(run(f"cat {DAEMON_HIGH}")) == 9 << 30, 10)
+
+
+def uninstall(trial: Trial) -> None:
+    """The chart's agent brakes a leak from its pod, and helm uninstall leaves no brake."""
+    image = helm.build_image()
+    node = trial.boot(helm.KUBELET)
+    helm.prepare_cluster(node, image)
+    agent = helm.Release(node)
+    agent.start({"config": BRAKING})
+    node.wait_until_all_started()
+    leak_behind_a_budget(node, agent)
+    node.machine.run("pkill -STOP -x shielded")
+    trial.expect(len(node.brakes()) == 1, "no brake was in force at the uninstall")
+    agent.stop()
+    trial.expect(not node.brakes(), "a brake outlasted the uninstall")

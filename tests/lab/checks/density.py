@@ -27,6 +27,8 @@ MOST_SANDBOXES = 56
 SURPLUS = 6
 # A third of what the node is expected to hold.
 PLANNED_FROM = 12
+# For this long no more arrive, so that offloading can find their hot memory.
+MEASURING_SECONDS = 150
 OFFLOAD_SECONDS = 600
 
 
@@ -49,12 +51,16 @@ class Sandboxes:
         self._dice = random.Random(1)
 
     def add(self) -> None:
-        """Asks the scheduler for one more, and queries one that has had the time to load."""
-        began, number = time.monotonic(), len(self.node.uids)
+        """Asks the scheduler for one more, and lets the time until the next pass."""
+        number = len(self.node.uids)
         command = f"python3 {crowd.LIB}/sandbox.py {SANDBOX_MIB} {FIRST_PORT + number}"
-        manifest = Program(f"sandbox-{number}", command, REQUEST_MIB).manifest()
+        manifest = Program(f"sandbox-{number}", command, REQUEST_MIB, labels={"app": "sandbox"}).manifest()
         del manifest["spec"]["nodeName"]
         self.node.uids[f"sandbox-{number}"] = self.node.api.create(PODS, manifest)["metadata"]["uid"]
+        self.wake_one()
+
+    def wake_one(self) -> None:
+        began = time.monotonic()
         if loaded := self.loaded():
             self.wake_seconds += self.query([self._dice.choice(loaded)])
         time.sleep(max(0, began + ARRIVAL_SECONDS - time.monotonic()))
@@ -108,11 +114,13 @@ def with_limited_swap(trial: Trial) -> None:
 
 def with_offloading(trial: Trial) -> None:
     """The same swap with offloading: none is lost, the surplus stays Pending, and plan predicts the count."""
-    sandboxes, predicted = Sandboxes(trial, SWAP, "LimitedSwap"), 0
+    sandboxes, predicted = Sandboxes(trial, SWAP, "LimitedSwap"), ""
     node, agent = sandboxes.node, trial.start_agent(_offloading(200))
     while sandboxes.pending() < SURPLUS and len(node.uids) < MOST_SANDBOXES:
         sandboxes.add()
-        if not predicted and len(sandboxes.loaded()) >= PLANNED_FROM:
+        if len(node.uids) == PLANNED_FROM:
+            for _ in range(MEASURING_SECONDS // ARRIVAL_SECONDS):
+                sandboxes.wake_one()
             predicted = _predict(node, agent)
     trial.stay_quiet(60)
     placed = len(node.uids) - sandboxes.pending()
@@ -131,15 +139,15 @@ def with_offloading(trial: Trial) -> None:
     agent.save_recording()
 
 
-def _predict(node: Node, agent: Agent) -> int:
+def _predict(node: Node, agent: Agent) -> str:
     capture = node.logs / "capture.json"
     capture.write_bytes(agent.sample())
     pool = json.loads(run(BINARY, "plan", capture, "--output", "json"))["pools"][0]
-    return int(pool["pods"] + pool["options"][0]["morePods"]["most"])
+    return " to ".join(str(pool["pods"] + pool["options"][0]["morePods"][end]) for end in ("least", "most"))
 
 
 def offload_crowded(trial: Trial) -> None:
-    """On the crowded node, offloading frees 30% of the pods' RAM in 10 minutes, and costs Valkey at most 5%."""
+    """Offloading frees 30% of the crowded node's pods' RAM in 10 minutes, and costs Valkey at most 5%."""
     node = trial.boot_crowded()
     agent = trial.start_agent()
     trial.stay_quiet(valkey.CALM_SECONDS + 2)

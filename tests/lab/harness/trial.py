@@ -105,7 +105,7 @@ class Trial:
         self._excused.add(name)
 
     def measure_only(self) -> None:
-        """The check runs a node with no agent into the ground, so its losses are listed and not held against it."""
+        """The check overfills a node with no agent, so its losses are listed and not held against it."""
         self._is_judged = False
 
     def stay_quiet(self, seconds: float = QUIET_SECONDS) -> None:

@@ -213,6 +213,6 @@ def leak_control(dice: Dice) -> Scenario:
 
 
 def busy_control(dice: Dice) -> Scenario:
-    """A control: a pod allocates and frees as fast as it can, which is the CPU load of a burst or of thrashing"""
+    """A control: a pod allocates and frees as fast as it can, with the CPU load of a burst or of thrashing"""
     pod = Pod("subject", "hot=10 leak=1000000 recycle=100", priority=dice.priority())
     return Scenario((Grow(pod, 100), Rest(30)), (LeastHeadroom(2 * SHORT, 1),))

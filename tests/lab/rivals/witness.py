@@ -87,7 +87,7 @@ def pods_stall(sample: Json) -> float:
 
 
 def others_stall(samples: Sequence[Json], left_out: set[str]) -> float:
-    """The seconds for which each container waited for memory or for I/O, summed. `left_out` are pods' UIDs."""
+    """The seconds that each container waited for memory or for I/O, summed. `left_out` are pods' UIDs."""
     first: dict[str, float] = {}
     last: dict[str, float] = {}
     for container in (one for sample in samples for one in sample["containers"] if "psi_mem_some" in one):

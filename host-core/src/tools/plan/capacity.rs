@@ -146,6 +146,26 @@ fn whole(number: f64) -> u64 {
     number.round() as u64
 }
 
+/// How many more of one pod would fit on the fleet's only node, with each size of swap.
+pub(super) fn copies(
+    fleet: &Fleet,
+    workloads: &[WorkloadPlan],
+    pod: usize,
+    sizes: &[u64],
+) -> Option<Vec<Range>> {
+    let node = fleet.nodes.values().find(|node| node.has_figures)?;
+    let pod = node.pods.get(pod)?;
+    let fit = |cold_share, swap: u64| {
+        let guess = Guess { workloads, cold_share };
+        whole(more_pods(node, guess.sum(node.pods.iter()), guess.load(pod), swap as f64))
+    };
+    let range = |&swap| Range {
+        least: fit(0.0, swap).min(fit(MOST_COLD_SHARE, swap)),
+        most: fit(MOST_COLD_SHARE, swap),
+    };
+    Some(sizes.iter().map(range).collect())
+}
+
 /// By name.
 pub(super) fn pools(fleet: &Fleet, workloads: &[WorkloadPlan], question: &Question) -> Vec<PoolPlan> {
     let mut members: BTreeMap<&String, Vec<&FleetNode>> = BTreeMap::new();
@@ -157,12 +177,12 @@ pub(super) fn pools(fleet: &Fleet, workloads: &[WorkloadPlan], question: &Questi
 
 fn pool(name: &str, nodes: &[&FleetNode], workloads: &[WorkloadPlan], question: &Question) -> PoolPlan {
     let guess = |cold_share| Guess { workloads, cold_share };
-    // Where most pods have been measured, the rest are taken to be like them.
     let is_measured = |pod: &&FleetPod| workloads[pod.workload].hot_bytes.is_some();
     let measured = guess(0.0).sum(movable(nodes).filter(is_measured));
-    let like_the_rest = (2.0 * measured.pods > movable(nodes).count() as f64)
-        .then(|| measured.cold / (measured.hot + measured.cold).max(1.0));
-    let (low, high) = (guess(0.0), guess(like_the_rest.unwrap_or(MOST_COLD_SHARE)));
+    let share = measured.cold / (measured.hot + measured.cold).max(1.0);
+    // Where most pods have been measured, the rest are taken to be like them.
+    let is_typical = 2.0 * measured.pods > movable(nodes).count() as f64;
+    let (low, high) = (guess(0.0), guess(if is_typical { share } else { share.max(MOST_COLD_SHARE) }));
 
     let option = |swap_bytes: u64| {
         let swap = swap_bytes as f64;

@@ -12,6 +12,7 @@ use serde::Serialize;
 pub use workloads::WorkloadPlan;
 
 use crate::base::text::first_few;
+use crate::node::sample::Sample;
 
 /// What the operator asks.
 #[derive(Clone, Debug)]
@@ -87,6 +88,13 @@ impl Fleet {
         workloads.sort_by(|a, b| a.workload.cmp(&b.workload));
         Plan { notes: notes(&workloads), pools, workloads, nodes, unread: self.unread, config }
     }
+}
+
+/// How many more of a node's pod would fit with each size of swap. `None` if the node has no figures.
+pub fn copies(sample: &Sample, pod: usize, swap_sizes: &[u64]) -> Option<Vec<Range>> {
+    let mut fleet = Fleet::default();
+    fleet.add(sample, None);
+    capacity::copies(&fleet, &workloads::sizes(&fleet), pod, swap_sizes)
 }
 
 fn notes(workloads: &[WorkloadPlan]) -> Vec<String> {

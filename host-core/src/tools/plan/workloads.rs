@@ -7,6 +7,8 @@ use super::fleet::Fleet;
 use crate::node::kube::Workload;
 
 const MIB: u64 = 1 << 20;
+/// A pod that sleeps needs next to nothing, but it has to be able to wake.
+const LEAST_REQUEST: u64 = 16 * MIB;
 
 /// One workload. Sizes are those of one pod.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -23,7 +25,7 @@ pub struct WorkloadPlan {
     pub footprint_bytes: Option<u64>,
     /// The RAM that one needs in order not to stall: the median of those that have been measured.
     pub hot_bytes: Option<u64>,
-    /// The request to set: a fifth more than the hot memory.
+    /// The request to set: a fifth more than the hot memory, and at least 16Mi.
     pub advised_request_bytes: Option<u64>,
     /// The swap to give: a tenth more than the footprint, so that all of an idle pod can go.
     pub advised_swap_bytes: Option<u64>,
@@ -59,7 +61,7 @@ pub(super) fn sizes(fleet: &Fleet) -> Vec<WorkloadPlan> {
             request_bytes: pods.iter().map(|pod| pod.request).max().unwrap_or(0),
             footprint_bytes,
             hot_bytes,
-            advised_request_bytes: hot_bytes.map(|hot| with_margin(hot, 5)),
+            advised_request_bytes: hot_bytes.map(|hot| with_margin(hot, 5).max(LEAST_REQUEST)),
             advised_swap_bytes: footprint_bytes
                 .map(|bytes| if may_swap { with_margin(bytes, 10) } else { 0 }),
             limited_swap_bytes: None,
