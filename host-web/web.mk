@@ -2,6 +2,8 @@
 # Only the tests and the linters need Node.
 
 BROWSER := tests/browser
+# chromium or firefox.
+export BROWSER_UNDER_TEST ?= chromium
 WITH_NODE = PATH="$$(tests/tools.sh node):$(BROWSER)/node_modules/.bin:$$PATH"
 WEB := --manifest-path host-web/Cargo.toml
 WEB_CLIPPY := cargo clippy --locked $(WEB) --target-dir target/playground
@@ -14,11 +16,11 @@ web: build
 
 # These two use target/release/swapwarden as it is, or the binary that SWAPWARDEN_BINARY names.
 test-web: $(BROWSER)/node_modules
-	tests/chromium.sh
+	tests/browser.sh $(BROWSER_UNDER_TEST)
 	$(WITH_NODE) node --test --test-concurrency=2 "$(BROWSER)/*.test.js"
 
 bench-web: $(BROWSER)/node_modules
-	tests/chromium.sh
+	tests/browser.sh $(BROWSER_UNDER_TEST)
 	$(WITH_NODE) node $(BROWSER)/bench.js
 
 lint: lint-web

@@ -12,7 +12,9 @@ macro_rules! examples {
 }
 
 /// Each example's name and capture file.
-pub const EXAMPLES: [(&str, &[u8]); 8] = examples![
+pub const EXAMPLES: [(&str, &[u8]); 10] = examples![
+    "crowded",
+    "sandboxes",
     "kubelet-evicts-bystanders",
     "kubelet-evicts-swap-unused",
     "thrashing",
@@ -29,7 +31,7 @@ pub fn find(name: &str) -> Option<&'static [u8]> {
 }
 
 /// Each pool of the example fleet: its name, the example that its nodes are copies of, and how many they are.
-const POOLS: [(&str, &str, usize); 2] = [("services", "idle", 8), ("sandboxes", "swapped-and-quiet", 4)];
+const POOLS: [(&str, &str, usize); 2] = [("services", "crowded", 8), ("sandboxes", "sandboxes", 4)];
 
 /// The nodes of the example fleet.
 pub fn fleet() -> Result<Vec<Sample>> {
@@ -48,5 +50,9 @@ pub fn fleet() -> Result<Vec<Sample>> {
     Ok(nodes)
 }
 
-/// Each example recording's name and file. `leak` is what the lab's check `recorded-B` leaves in its logs.
-pub const RECORDINGS: [(&str, &[u8]); 1] = [("leak", include_bytes!("../../examples/leak.jsonl.gz"))];
+/// Each example recording's name and file. `leak` is what the lab's check `recorded-B` leaves in its logs, and
+/// `crowded-leak` is of its scenario `slow-exit`.
+pub const RECORDINGS: [(&str, &[u8]); 2] = [
+    ("leak", include_bytes!("../../examples/leak.jsonl.gz")),
+    ("crowded-leak", include_bytes!("../../examples/crowded-leak.jsonl.gz")),
+];

@@ -77,6 +77,7 @@ try {
   for (const [pods, most] of MOST_MILLISECONDS) {
     const playground = await Playground.open(browser, await start(busyNode(pods)));
     for (const slider of SLIDERS) {
+      await playground.reveal(slider);
       const times = (await playground.page.evaluate(slide, [slider, WARM_UP + MOVES]))
         .slice(WARM_UP)
         .sort((a, b) => a - b);

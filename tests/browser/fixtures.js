@@ -17,7 +17,11 @@ export async function visit(test, url, options) {
   return playground;
 }
 
-export const start = (test, ...words) => serve((stop) => test.after(stop), ...words);
+/** A small node with one culprit. */
+export const SMALL = ["--example", "kubelet-evicts-bystanders"];
+
+/** With no words, on the small node. */
+export const start = (test, ...words) => serve((stop) => test.after(stop), ...(words.length ? words : SMALL));
 
 /** The page of `swapwarden playground WORDS`. */
 export const open = async (test, ...words) => visit(test, await start(test, ...words));

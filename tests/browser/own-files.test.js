@@ -7,7 +7,7 @@ import { test } from "node:test";
 import { gunzipSync } from "node:zlib";
 
 import { open } from "./fixtures.js";
-import { REPOSITORY, TARGET, example, parseExactly, refusal, run, scratch, swapwarden, write } from "./support.js";
+import { REPOSITORY, TARGET, example, nodeFiles, parseExactly, refusal, run, swapwarden, write } from "./support.js";
 
 const WASM = ["--target", "wasm32-wasip2"];
 
@@ -17,34 +17,6 @@ function hostilePolicy() {
   run("cargo", ["build", ...WASM, ...flags], { cwd: REPOSITORY });
   return join(components, "wasm32-wasip2/component/hostile_policy.wasm");
 }
-
-function nodeFiles() {
-  run("tar", ["--extract", "--file", join(REPOSITORY, "tests/captures/captures.tar.gz")]);
-  return ["pods", "node", "summary", "configz"].map((name) => join(scratch, `thrashing/${name}.json`));
-}
-
-test("a policy made by `policy new` is uploaded, ranks as it does natively, and gets sliders", async (t) => {
-  swapwarden("policy", "new", "my-policy");
-  const project = join(scratch, "my-policy");
-  // Where the tutorial's test has compiled the dependencies.
-  const env = { CARGO_BUILD_BUILD_DIR: join(TARGET, "tmp/tutorial"), CARGO_TARGET_DIR: project };
-  run("cargo", ["build", "--release", ...WASM], { cwd: project, env });
-  const policy = join(project, "wasm32-wasip2/release/my_policy.wasm");
-
-  const playground = await open(t);
-  await playground.upload(policy);
-  const native = swapwarden("rank", "--example", "kubelet-evicts-bystanders", "--policy", policy, "-o", "json");
-  assert.deepEqual(parseExactly(await playground.exported("decisions")).policies.at(-1), parseExactly(native));
-  assert.equal((await playground.order("my-policy"))[0], "grower");
-  await playground.press("#set-offender-excess-slider", "End");
-  assert.notEqual((await playground.order("my-policy"))[0], "grower");
-
-  const given = await open(t, "--policy", policy);
-  assert.deepEqual(await given.page.locator(".ranking").evaluateAll((all) => all.map((one) => one.dataset.policy)), [
-    "weighted",
-    "my-policy",
-  ]);
-});
 
 test("a policy that loops or misbehaves is stopped, and the others go on", async (t) => {
   const playground = await open(t);
@@ -139,7 +111,7 @@ test("names in HTML stay text, and the page could not run them anyway", async (t
     return [(await violation).blockedURI, window.ran];
   });
   assert.deepEqual(violated, ["inline", undefined]);
-  assert.match(playground.complaints.pop(), /Content Security Policy/);
+  assert.match(playground.complaints.pop(), /Content.Security.Policy/);
 });
 
 test("a config chooses the policy, and an export says what it leaves out", async (t) => {

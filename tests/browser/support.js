@@ -1,4 +1,4 @@
-// Starts the built binary's playground, and opens it in Chromium.
+// Starts the built binary's playground, and opens it in Chromium or, with BROWSER_UNDER_TEST=firefox, in Firefox.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
@@ -8,11 +8,11 @@ import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 export const REPOSITORY = resolve(import.meta.dirname, "../..");
 export const TARGET = resolve(REPOSITORY, process.env.CARGO_TARGET_DIR ?? "target");
-const BINARY = process.env.SWAPWARDEN_BINARY ?? join(TARGET, "release/swapwarden");
+export const BINARY = process.env.SWAPWARDEN_BINARY ?? join(TARGET, "release/swapwarden");
 export const POLICIES = ["kubelet", "accessible-swap", "memory-first", "swap-signal", "weighted"];
 
 export const scratch = mkdtempSync(join(tmpdir(), "swapwarden-browser-"));
@@ -54,6 +54,10 @@ export const parseExactly = (text) =>
 
 export const example = (name) => JSON.parse(readFileSync(join(REPOSITORY, `examples/${name}.json`), "utf8"));
 
+/** The key of a Deployment's pod on the crowded node. */
+export const crowdedPod = (name) =>
+  `default/${example("crowded").sample.pods.find(({ info }) => info.name.startsWith(`${name}-`)).info.name}`;
+
 /** `cleanup` takes a function to call at the end. Returns the address. */
 export async function serve(cleanup, ...words) {
   const server = spawn(BINARY, ["playground", "--port", "0", ...words], {
@@ -67,13 +71,27 @@ export async function serve(cleanup, ...words) {
   return url;
 }
 
-export function launch() {
-  const names = ["chromium", "chromium-browser", "google-chrome"];
+function find(variable, ...names) {
   const paths = process.env.PATH.split(delimiter).flatMap((folder) => names.map((name) => join(folder, name)));
-  const executablePath = process.env.CHROMIUM ?? paths.find(existsSync);
-  assert.ok(executablePath, "these tests need Chromium on PATH, or its path in CHROMIUM");
-  return chromium.launch({ executablePath });
+  const path = process.env[variable] ?? paths.find(existsSync);
+  assert.ok(path, `these tests need ${names[0]} on PATH, or its path in ${variable}`);
+  return path;
 }
+
+export function launch() {
+  // This channel drives an unpatched Firefox, over WebDriver BiDi.
+  return process.env.BROWSER_UNDER_TEST === "firefox"
+    ? firefox.launch({ channel: "moz-firefox", executablePath: find("FIREFOX", "firefox-esr", "firefox") })
+    : chromium.launch({ executablePath: find("CHROMIUM", "chromium", "chromium-browser", "google-chrome") });
+}
+
+/** kubectl's files and the kubelet's, of a real node: its pods, Node, summary and config. */
+export function nodeFiles() {
+  run("tar", ["--extract", "--file", join(REPOSITORY, "tests/captures/captures.tar.gz")]);
+  return ["pods", "node", "summary", "configz"].map((name) => join(scratch, `thrashing/${name}.json`));
+}
+
+export const config = (name, text) => write(name, `apiVersion: swapwarden.io/v1\n${text}\n`);
 
 /** One tab. Each action returns once the page has drawn its result. */
 export class Playground {
@@ -104,23 +122,33 @@ export class Playground {
     await this.page.locator('#app[aria-busy="false"]').waitFor({ state: "attached" });
   }
 
+  /** Opens the panel of controls that has it, if one does. */
+  async reveal(selector) {
+    const panel = await this.page.locator(selector).evaluate((one) => one.closest(".panel[hidden]")?.dataset.panel);
+    if (panel) await this.page.click(`#panel-${panel}`);
+  }
+
   async click(selector) {
+    await this.reveal(selector);
     await this.page.click(selector);
     await this.settled();
   }
 
   async choose(selector, value) {
+    await this.reveal(selector);
     await this.page.selectOption(selector, value);
     await this.settled();
   }
 
   async type(selector, text) {
+    await this.reveal(selector);
     await this.page.fill(selector, text);
     await this.page.locator(selector).blur();
     await this.settled();
   }
 
   async press(selector, key) {
+    await this.reveal(selector);
     await this.page.press(selector, key);
     await this.settled();
   }
@@ -129,6 +157,43 @@ export class Playground {
     if (!(await this.page.isVisible("dialog"))) await this.click("#open");
     await this.page.setInputFiles("#files", paths);
     await this.settled();
+  }
+
+  /** Follows a link to this very page. */
+  async follow(fragment) {
+    const follow = (fragment) =>
+      new Promise((resolve) => {
+        addEventListener("hashchange", () => resolve(), { once: true });
+        location.hash = fragment;
+      });
+    await this.page.evaluate(follow, fragment);
+    await this.settled();
+  }
+
+  async paste(text) {
+    if (!(await this.page.isVisible("dialog"))) await this.click("#open");
+    await this.page.fill("#paste", text);
+    await this.click("#open-pasted");
+  }
+
+  async addPod(name) {
+    await this.type("#new-pod", name);
+    await this.click("#add-pod");
+  }
+
+  async decisions() {
+    return parseExactly(await this.exported("decisions"));
+  }
+
+  /** Saves an export under the page's name for it, and returns the page's command. */
+  async takeHome(kind, folder) {
+    await this.click("#tab-export");
+    await this.click(`#export-${kind}`);
+    const name = await this.page.getAttribute("#download", "download");
+    writeFileSync(join(folder, name), await this.page.inputValue("#exported"));
+    const command = await this.text("#command");
+    await this.click("#tab-now");
+    return command;
   }
 
   text(selector) {

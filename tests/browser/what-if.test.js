@@ -8,7 +8,7 @@ import { open, start, visit } from "./fixtures.js";
 const figure = async (playground, pod, name) =>
   (await playground.text(`[data-pod="default/${pod}"] [data-figure="${name}"]`)).replace(`${name} `, "");
 
-test("it opens on the kubelet taking a bystander", async (t) => {
+test("on the small node the kubelet takes a bystander", async (t) => {
   const playground = await open(t);
   assert.equal(await playground.text("#origin"), "Real capture");
   assert.equal((await playground.order("kubelet"))[0], "besteffort");
@@ -39,8 +39,7 @@ test("pods come and go, and an allowance follows the request, the swap and the o
   const playground = await open(t, "--example", "idle");
   await playground.type("#node-ram", "4Gi");
   await playground.type("#node-swap", "40Gi");
-  await playground.page.fill("#new-pod", "api");
-  await playground.click("#add-pod");
+  await playground.addPod("api");
   await playground.type("#pod-request", "1Gi");
   assert.equal(await figure(playground, "api", "allowance"), "10Gi");
   await playground.choose("#pod-choice", "Opts out");
@@ -91,7 +90,7 @@ test("every view fits 400 px in both themes, and every control has a name and ta
     const { page } = playground;
     backgrounds.add(await page.evaluate(() => getComputedStyle(document.body).backgroundColor));
     await playground.choose("#example", "leak");
-    for (const tab of ["now", "grow", "replay", "export"]) {
+    for (const tab of ["now", "grow", "fit", "replay", "export"]) {
       await playground.press(`#tab-${tab}`, "Enter");
       assert.equal(await page.getAttribute(`#tab-${tab}`, "aria-current"), "page");
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 400, tab);

@@ -14,7 +14,7 @@ pub const DEFAULT_PREFIX: &str = "default.";
 /// These reach the default policy with no prefix, so that a ranking-only policy can take them.
 const SHARED: [&str; 4] = ["swap-behavior", "swap-reserved", "pod-default", SWAP_FOR];
 /// The one map of texts whose keys are selectors.
-const SWAP_FOR: &str = "swap-for";
+pub const SWAP_FOR: &str = "swap-for";
 
 /// One setting as it was given.
 #[derive(Clone, Debug, PartialEq)]
@@ -68,6 +68,18 @@ impl GivenSettings {
     pub fn taken_by(&self, policy: &Description) -> GivenSettings {
         let taken = self.0.iter().filter(|(name, _)| declares(policy, name) || is_for_default(name));
         GivenSettings(taken.map(|(name, given)| (name.clone(), given.clone())).collect())
+    }
+
+    /// Refuses a setting that none of these policies takes.
+    pub fn check_taken(&self, policies: &[&Description]) -> Result<(), String> {
+        let is_taken = |name: &str| is_for_default(name) || policies.iter().any(|one| declares(one, name));
+        let Some(unknown) = self.names().find(|name| !is_taken(name)) else { return Ok(()) };
+        let specs = policies.iter().flat_map(|policy| &policy.settings);
+        let mut known: Vec<&str> = specs.map(|spec| spec.name.as_str()).collect();
+        known.sort_unstable();
+        known.dedup();
+        let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+        Err(format!("unknown setting {unknown}; the settings here are: {known}"))
     }
 
     /// Divides them into the policy's own and the default policy's.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Error, Result, anyhow, bail};
+use anyhow::{Context, Error, Result, anyhow};
 use clap::Args;
 use swapwarden_core::config::{Config, DEFAULT_POLICY};
 use swapwarden_core::engine::{Engine, Policies};
@@ -70,24 +70,12 @@ impl Setup {
         // Each policy takes the settings that it has. The config's may be meant for another policy
         // than the ones named, but a flag that none of them takes is a mistake.
         let must_be_taken = if names.is_empty() { &given } else { &flags };
-        let taken: Vec<GivenSettings> =
-            policies.iter().map(|policy| given.taken_by(&policy.description)).collect();
-        if let Some(unknown) = must_be_taken
-            .names()
-            .find(|&name| taken.iter().all(|taken| taken.names().all(|known| known != name)))
-        {
-            let specs = policies.iter().flat_map(|policy| &policy.description.settings);
-            let mut known: Vec<&str> = specs.map(|spec| spec.name.as_str()).collect();
-            known.sort_unstable();
-            known.dedup();
-            bail!(
-                "unknown setting {unknown}; the settings here are: {}",
-                if known.is_empty() { "none".into() } else { known.join(", ") }
-            );
-        }
+        let descriptions: Vec<_> = policies.iter().map(|policy| &policy.description).collect();
+        must_be_taken.check_taken(&descriptions).map_err(Error::msg)?;
         let rails = config.as_ref().map(Rails::from).unwrap_or_default();
-        let engines = policies.iter().zip(&taken).map(|(policy, given)| {
-            Ok(Engine::new(Policies::configure(policy, &default, given).map_err(Error::msg)?, rails.clone()))
+        let engines = policies.iter().map(|policy| {
+            let given = given.taken_by(&policy.description);
+            Ok(Engine::new(Policies::configure(policy, &default, &given).map_err(Error::msg)?, rails.clone()))
         });
         engines.collect()
     }

@@ -5,6 +5,7 @@ use playground_model::view::{Event, Growth, Step};
 use playground_runner::memory::{self, Memory};
 use playground_runner::{Panel, what_if};
 use swapwarden_core::decision::{Action, Decision};
+use swapwarden_core::engine::Checkpoint;
 use swapwarden_core::guard::Ledger;
 use swapwarden_core::sample::Sample;
 
@@ -12,9 +13,11 @@ const RESOLUTION: u64 = 1 << 20;
 const MOST_EVICTIONS: usize = 20;
 /// Longer than any grace period.
 const A_LONG_TIME: f64 = 86_400.0;
+/// A policy is shown the node as it was this long before, so that it can tell who grew.
+const GROWTH_SECONDS: f64 = 300.0;
 
 pub fn grow(original: &Sample, question: &Question) -> Result<Growth, String> {
-    let panel = Panel::new(&question.setup)?;
+    let panel = Panel::new(&question.setup, original)?;
     let mut sample = what_if::apply(original, &question.setup.edits, |node| panel.swap_limits(node))?.sample;
     if memory::available(&sample.machine).is_none() {
         return Err("The input has no memory figures. Add the kubelet's summary, or use a capture.".into());
@@ -25,7 +28,10 @@ pub fn grow(original: &Sample, question: &Question) -> Result<Growth, String> {
     let limits = panel.swap_limits(&sample)?;
     sample.pods.iter_mut().zip(limits).for_each(|(pod, limits)| what_if::write_limits(pod, &limits, false));
     let stories = question.policies.iter().map(|policy| {
-        (policy.clone(), Story { panel: &panel, policy, pod: &pod }.tell(Memory::new(sample.clone())))
+        (
+            policy.clone(),
+            Story { panel: &panel, policy, pod: &pod, before: &sample }.tell(Memory::new(sample.clone())),
+        )
     });
     Ok(Growth { from: memory::size(&sample.pods[index]), stories: stories.collect(), pod })
 }
@@ -53,7 +59,7 @@ fn least(most: u64, mut passes: impl FnMut(u64) -> Result<bool, String>) -> Resu
 fn grown(node: &Memory, pod: usize, bytes: u64) -> (Memory, Option<&'static str>) {
     let mut node = node.clone();
     node.resize(pod, bytes.into(), 0);
-    let within_limit = node.obey_memory_limit(pod);
+    let within_limit = node.obey_memory_limit(pod) == 0;
     node.reclaim();
     let end = match (within_limit, node.overdraft()) {
         (false, _) => Some("the pod is at its own memory limit, and can swap no more"),
@@ -78,6 +84,8 @@ struct Story<'a> {
     panel: &'a Panel,
     policy: &'a str,
     pod: &'a str,
+    /// The node before the pod grew.
+    before: &'a Sample,
 }
 
 impl Story<'_> {
@@ -145,13 +153,14 @@ impl Story<'_> {
     /// Growth is slow, so whatever the policy waits for comes to pass.
     fn decide(&self, node: Memory) -> Result<Decision, String> {
         let (mut engine, mut sample) = (self.panel.engine(self.policy)?, node.finish());
-        let mut decide =
-            |sample: &Sample| engine.decide(sample, &Ledger::default()).map_err(|fault| fault.to_string());
-        let decision = decide(&sample)?;
-        if decision.verdict.action != Action::Wait {
-            return Ok(decision);
-        }
-        sample.clock += A_LONG_TIME;
-        decide(&sample)
+        let mut before = self.before.clone();
+        let mut decide_after = |seconds: f64| {
+            before.clock += seconds;
+            engine.watch(&Checkpoint::default(), &before);
+            sample.clock = before.clock + GROWTH_SECONDS;
+            engine.decide(&sample, &Ledger::default()).map_err(|fault| fault.to_string())
+        };
+        let decision = decide_after(0.0)?;
+        if decision.verdict.action == Action::Wait { decide_after(A_LONG_TIME) } else { Ok(decision) }
     }
 }

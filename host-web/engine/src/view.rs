@@ -20,6 +20,7 @@ use swapwarden_core::text::human_limit;
 /// Terms of the default policy. The page draws its figures, and has no formula of its own.
 const REACHABLE_SWAP: &str = "reachable-swap";
 const SWAP_ALLOWANCE: &str = "swap-allowance";
+const MOST_WARNINGS: usize = 5;
 
 /// A policy's digest, its settings, and those of the default policy.
 type Asked = (String, Vec<Setting>, Vec<Setting>);
@@ -37,7 +38,7 @@ impl Desk {
     }
 
     pub fn view(&mut self, question: &Question) -> Result<View, String> {
-        let panel = Panel::new(&question.setup)?;
+        let panel = Panel::new(&question.setup, &self.original)?;
         let changed = what_if::apply(&self.original, &question.setup.edits, |node| panel.swap_limits(node))?;
         let sample = &changed.sample;
         if self.decided_on.as_ref().is_none_or(|(node, rails)| node != sample || *rails != panel.rails) {
@@ -57,12 +58,22 @@ impl Desk {
         pods.sort_by_cached_key(|pod| Reverse(sizes.get(&pod.info.sort_key()).copied().unwrap_or(u64::MAX)));
         let indexes =
             Indexes(pods.iter().enumerate().map(|(index, pod)| (pod.info.sort_key(), index)).collect());
-        let mut pods: Vec<Pod> = pods.into_iter().map(|pod| figures(pod, &panel.rails)).collect();
+        let mut pods: Vec<Pod> = pods
+            .into_iter()
+            .map(|pod| figures(pod, sizes.get(&pod.info.sort_key()).copied(), &panel.rails))
+            .collect();
         for ranked in default.iter().flat_map(|decision| &decision.pods) {
             pods[indexes.of(ranked)].allowance = bytes_of(&ranked.terms, SWAP_ALLOWANCE);
         }
 
-        let first = default.and_then(|decision| indexes.first_in_line(decision));
+        let (leading, missing) = match panel.leading(&question.files) {
+            Ok(name) => (name, None),
+            Err(cause) => (
+                DEFAULT_POLICY.into(),
+                Some(format!("the agent's own policy is not among those shown. {cause}")),
+            ),
+        };
+        let first = decision(&leading).or(default).and_then(|decision| indexes.first_in_line(decision));
         let chosen = pods.iter().position(|pod| Some(&pod.key) == question.pod.as_ref());
         let chosen = chosen.or(first).or((!pods.is_empty()).then_some(0));
         let rulings = question.policies.iter().zip(failures).map(|(name, failure)| {
@@ -70,12 +81,15 @@ impl Desk {
             (name.clone(), ruling.ok_or_else(|| failure.unwrap_or_default()))
         });
         let warnings = default.iter().flat_map(|decision| &decision.warnings);
+        let warnings = warnings
+            .take(MOST_WARNINGS)
+            .map(|one| format!("pod {}/{}: {}", one.namespace, one.name, one.reason));
         Ok(View {
             node: node(&self.original, &changed, default),
+            leading,
+            configured: panel.config.as_ref().map(|config| config.settings.clone()).unwrap_or_default(),
             rulings: rulings.collect(),
-            warnings: warnings
-                .map(|one| format!("pod {}/{}: {}", one.namespace, one.name, one.reason))
-                .collect(),
+            warnings: missing.into_iter().chain(changed.notes.iter().cloned()).chain(warnings).collect(),
             pods,
             chosen,
         })
@@ -105,7 +119,9 @@ impl Indexes<'_> {
     }
 
     fn first_in_line(&self, decision: &Decision) -> Option<usize> {
-        decision.first_in_line().map(|first| self.of(&decision.pods[first]))
+        let is_measured = decision.pods.iter().any(|pod| pod.working_set_bytes.is_some());
+        let first = decision.first_in_line().filter(|_| is_measured || decision.verdict.victim().is_some());
+        first.map(|first| self.of(&decision.pods[first]))
     }
 }
 
@@ -116,16 +132,17 @@ fn bytes_of(terms: &[Term], name: &str) -> Option<u64> {
     }
 }
 
-fn figures(pod: &PodSample, rails: &Rails) -> Pod {
+fn figures(pod: &PodSample, size_before: Option<u64>, rails: &Rails) -> Pod {
     let info = &pod.info;
     Pod {
         key: info.key(),
         qos: info.qos,
         priority: info.priority,
         request: info.request(),
-        limit: what_if::pod_limit(info),
+        limit: memory::pod_limit(info),
         ram: pod.counters.as_ref().and_then(|counters| counters.working_set),
         swap: pod.counters.as_ref().and_then(|counters| counters.swap),
+        grown: memory::size(pod).cast_signed() - size_before.unwrap_or(0).cast_signed(),
         allowance: None,
         choice: match annotations::swap_choice(info) {
             SwapChoice::Enabled => Choice::Enabled,
@@ -152,7 +169,6 @@ fn node(original: &Sample, changed: &Changed, default: Option<&Decision>) -> Nod
     };
     Node {
         name: sample.node.name.clone(),
-        labels: sample.node.labels.clone(),
         original_ram: original.machine.total.or(original.node.capacity),
         ram,
         available: memory::available(machine),
@@ -181,6 +197,11 @@ fn ruling(decision: &Decision, indexes: &Indexes, chosen: Option<usize>) -> Ruli
         act: (&decision.verdict.action).into(),
         act_reason: decision.verdict.reason.clone(),
         first: indexes.first_in_line(decision),
+        brakes: decision
+            .brakes
+            .iter()
+            .filter_map(|one| Some((one.subject.key(), one.limit_bytes?)))
+            .collect(),
         placement: order.iter().position(|(pod, ..)| Some(*pod) == chosen).map(|at| placement(decision, at)),
         order,
     }

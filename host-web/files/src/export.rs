@@ -1,15 +1,16 @@
 //! Writes what a user takes home.
 
-use playground_model::request::{Export, Question};
+use playground_model::request::{Export, Exported, Question};
 use playground_runner::{Panel, what_if};
 use serde_json::{Value, json};
 use swapwarden_core::config::{Config, Mode};
 use swapwarden_core::decision::Decision;
-use swapwarden_core::guard::Rails;
 use swapwarden_core::input::capture::{self, API_VERSION};
 use swapwarden_core::policy_test::PolicyTest;
 use swapwarden_core::recording::Header;
 use swapwarden_core::sample::Sample;
+
+use crate::command::{command, policy_path};
 
 const PARTIAL: &str = "\
 # This is your config as it applies to one node, without its overrides, shadow, taint and doctor.
@@ -20,8 +21,22 @@ pub fn capture_text(sample: &Sample) -> Result<String, String> {
     capture::to_text(sample).map_err(|error| error.to_string())
 }
 
-pub fn export(kind: Export, original: Sample, question: &Question) -> Result<String, String> {
-    let mut panel = Panel::new(&question.setup)?;
+pub fn export(kind: Export, original: Sample, question: &Question) -> Result<Exported, String> {
+    let panel = Panel::new(&question.setup, &original)?;
+    // The command line refuses a flag that none of its policies takes.
+    let mut asked = question.clone();
+    asked.setup.settings = panel.settings_for(&question.policies);
+    let (command, needed) = command(kind, &asked)?;
+    let caveats = (!needed.is_empty())
+        .then(|| format!("The command also needs {} in its folder.", needed.join(" and ")));
+    Ok(Exported {
+        text: text(kind, original, &panel, question)?,
+        command: Some(command),
+        caveats: caveats.into_iter().collect(),
+    })
+}
+
+fn text(kind: Export, original: Sample, panel: &Panel, question: &Question) -> Result<String, String> {
     let mut sample = match kind {
         Export::Original => original,
         _ => what_if::apply(&original, &question.setup.edits, |node| panel.swap_limits(node))?.sample,
@@ -41,14 +56,13 @@ pub fn export(kind: Export, original: Sample, question: &Question) -> Result<Str
             let decisions = decisions.collect::<Result<Vec<Decision>, String>>()?;
             serde_json::to_string_pretty(&json!({"policies": decisions})).map_err(|error| error.to_string())
         }
-        Export::Config => config(&panel, first()?, question),
+        Export::Config => config(panel, first()?, question),
         Export::Test => {
-            // `policy test` runs with no config unless it is given one.
-            panel.rails = Rails::default();
             let (name, decision) = (first()?, panel.decide(first()?, &sample)?);
             let title = format!("{name} on {}", sample.node.name.as_deref().unwrap_or("a node"));
             let settings = Header::new(&panel.engine(name)?, Mode::Observe).settings;
-            PolicyTest { settings, ..PolicyTest::expecting(&title, &sample, &decision)? }.to_yaml()
+            let protect = Some(panel.rails.protect.clone()).filter(|protect| *protect != Default::default());
+            PolicyTest { settings, protect, ..PolicyTest::expecting(&title, &sample, &decision)? }.to_yaml()
         }
     }
 }
@@ -57,17 +71,15 @@ fn config(panel: &Panel, name: &str, question: &Question) -> Result<String, Stri
     let header = Header::new(&panel.engine(name)?, Mode::Observe);
     let mut entries =
         vec![("apiVersion", json!(API_VERSION)), ("kind", json!("Config")), ("mode", json!(header.mode))];
-    if playground_runner::is_built_in(&header.policy_digest) {
-        entries.push(("policy", json!(name)));
-    } else {
-        entries.push(("policy", json!(format!("{}.wasm", name.replace('-', "_")))));
+    entries.push(("policy", json!(policy_path(name, question))));
+    if !playground_runner::is_built_in(&header.policy_digest) {
         entries.push(("policySha256", json!(header.policy_digest)));
     }
     entries.push(("settings", json!(header.settings)));
     let defaults = json!(Config::default());
     let mut comment = "";
-    if let Some(given) = &question.setup.config {
-        let changed = ["protect", "eviction", "swap"]
+    if let Some(given) = panel.config.as_ref().map(|config| json!(config)) {
+        let changed = ["protect", "eviction", "brake", "offload", "swap"]
             .into_iter()
             .filter(|&key| ![&defaults[key], &Value::Null].contains(&&given[key]));
         entries.extend(changed.map(|key| (key, given[key].clone())));

@@ -1,7 +1,10 @@
 //! The part of the playground's worker that reads and writes files. Its parsers are large, so it is
 //! loaded on demand.
 
+mod command;
+mod courses;
 mod export;
+mod fit;
 mod open;
 mod timeline;
 
@@ -18,9 +21,8 @@ pub fn answer(request: &str, files: Vec<Uint8Array>) -> Result<String, String> {
     let files: Vec<Vec<u8>> = files.iter().map(Uint8Array::to_vec).collect();
     let only = files.first().map_or(&[][..], Vec::as_slice);
     match from_text(request)? {
-        FilesRequest::Open { names, node, labels } => {
-            to_text(&open::open(&names, &files, node.as_deref(), labels)?)
-        }
+        FilesRequest::Open(opening) => to_text(&open::open(&opening, &files)?),
+        FilesRequest::Fit(question) => to_text(&fit::fit(&read_capture(only)?, &question)?),
         FilesRequest::Replay(question) => to_text(&timeline::replay(&Recording::open(only)?, &question)?),
         FilesRequest::Moment(round) => {
             let (_, round) = Recording::open(only)?.rounds().nth(round).ok_or("there is no such round")??;

@@ -1,16 +1,18 @@
 //! Reads what a user drops or pastes, through the command line's own readers.
 
-use std::collections::BTreeMap;
-
-use playground_model::request::Opened;
+use playground_model::request::{Opened, Opening, PolicyFiles};
+use playground_model::scene::Setup;
+use playground_runner::{named_by, policies, policy};
 use serde_json::{Value, json};
-use swapwarden_core::config::Config;
+use swapwarden_core::config::{Config, DEFAULT_POLICY, IN_HELM_VALUES};
 use swapwarden_core::decision::Action;
+use swapwarden_core::engine::Policies;
 use swapwarden_core::guard::Rails;
-use swapwarden_core::input::{FileError, Inputs, capture};
+use swapwarden_core::input::{FileError, Inputs, Piece, capture};
 use swapwarden_core::policy_test::{PolicyTest, Scenario};
 use swapwarden_core::recording::{Header, Recording};
 use swapwarden_core::sample::Sample;
+use swapwarden_core::settings::GivenSettings;
 use swapwarden_core::syntax::{decode, documents};
 use swapwarden_core::text::first_few;
 
@@ -20,57 +22,87 @@ use crate::export::capture_text;
 struct Reader {
     opened: Opened,
     inputs: Inputs,
-    input_names: Vec<String>,
     /// From a recording or a test.
     whole_node: Option<(String, Sample)>,
     config: Option<(String, Config)>,
 }
 
-pub fn open(
-    names: &[String],
-    files: &[Vec<u8>],
-    node: Option<&str>,
-    mut labels: BTreeMap<String, String>,
-) -> Result<Opened, String> {
-    let mut reader = Reader::default();
-    for (index, (name, bytes)) in names.iter().zip(files).enumerate() {
-        reader.read(index, name, bytes).map_err(|cause| format!("{name}: {cause}"))?;
+pub fn open(opening: &Opening, files: &[Vec<u8>]) -> Result<Opened, String> {
+    let (mut reader, names) = (Reader::default(), &opening.names);
+    let read = |reader: &mut Reader, index: usize| {
+        reader.read(index, &names[index], &files[index]).map_err(|cause| format!("{}: {cause}", names[index]))
+    };
+    (opening.earlier..files.len()).try_for_each(|index| read(&mut reader, index))?;
+    let kept: Vec<usize> =
+        (0..opening.earlier).filter(|&index| completes(&files[index], &reader.inputs)).collect();
+    kept.iter().try_for_each(|&index| read(&mut reader, index))?;
+
+    let Reader { mut opened, inputs, whole_node, config } = reader;
+    if let Some((name, config)) = config {
+        check(&config, &opening.policy_files).map_err(|cause| format!("{name}: {cause}"))?;
+        opened.config = Some(json!(config));
     }
-    let Reader { mut opened, inputs, input_names, whole_node, config } = reader;
-    let sample = match (whole_node, input_names.first()) {
-        (Some((name, _)), Some(other)) => return Err(beside(&name, other)),
+    opened.pieces.sort_unstable();
+    let candidates: Vec<String> = inputs.candidates().into_iter().map(Into::into).collect();
+    let shown = opening.shown_node.as_ref().filter(|name| !kept.is_empty() && candidates.contains(name));
+    let node = opening.node.as_ref().or(shown);
+    let sample = match (whole_node, opened.pieces.first()) {
+        (Some((name, _)), Some(&other)) => return Err(beside(&name, &names[other])),
         (whole_node, None) => whole_node.map(|(_, sample)| sample),
-        (None, Some(_)) if node.is_none() && inputs.candidates().len() > 1 => {
-            return Ok(Opened {
-                nodes: inputs.candidates().into_iter().map(Into::into).collect(),
-                ..Opened::default()
-            });
+        (None, Some(_)) if !inputs.pieces().contains(&Piece::Pods) => None,
+        (None, Some(_)) if node.is_none() && candidates.len() > 1 => {
+            return Ok(Opened { nodes: candidates, ..Opened::default() });
         }
         (None, Some(_)) => {
+            let origin = first_few(opened.pieces.iter().map(|&index| &names[index]));
             let assembled =
-                inputs.assemble(node).map_err(|cause| format!("{}: {cause}", first_few(&input_names)))?;
+                inputs.assemble(node.map(String::as_str)).map_err(|cause| format!("{origin}: {cause}"))?;
             opened.notes.extend(assembled.notes);
             Some(assembled.sample)
         }
     };
-    if let Some(sample) = sample {
-        opened.capture = Some(capture_text(&sample)?);
-        labels = sample.node.labels;
-    }
-    if let Some((name, config)) = config {
-        let Config { policy, settings, protect, eviction, swap, .. } =
-            config.for_node(&labels).map_err(|cause| format!("{name}: {cause}"))?;
-        opened.settings = Some(settings);
-        opened.config =
-            Some(json!({"policy": policy, "protect": protect, "eviction": eviction, "brake": brake, "offload": offload, "swap": swap}));
-    }
+    opened.capture = sample.as_ref().map(capture_text).transpose()?;
     Ok(opened)
+}
+
+/// Whether a file that was opened before tells something about the same node that the new ones do not.
+fn completes(earlier: &[u8], new: &Inputs) -> bool {
+    let mut old = Inputs::default();
+    let is_read = old.add_file("", earlier).is_ok();
+    let (old_nodes, new_nodes) = (old.candidates(), new.candidates());
+    is_read
+        && !new.pieces().is_empty()
+        && old.pieces().is_disjoint(&new.pieces())
+        && (old_nodes.is_empty() || new_nodes.is_empty() || !old_nodes.is_disjoint(&new_nodes))
+}
+
+/// Tries the policy and the settings of each override too, since any node may be shown next.
+fn check(config: &Config, files: &PolicyFiles) -> Result<(), String> {
+    let policies = policies()?;
+    for variant in [config].into_iter().chain(&config.variants()?) {
+        let (chosen, given) =
+            (named_by(variant, &policies, files)?, GivenSettings::from(variant.settings.clone()));
+        given.check_taken(&[&chosen.description])?;
+        Policies::configure(chosen, policy(&policies, DEFAULT_POLICY)?, &given)?;
+    }
+    Ok(())
 }
 
 /// The recording agent's policy and guard rails, as a config has them.
 pub fn recorded_config(header: &Header) -> Value {
-    let Rails { protect, eviction, brake, offload, caps } = header.rails();
-    json!({"policy": header.policy, "protect": protect, "eviction": eviction, "swap": caps.unwrap_or_default()})
+    config_of(&header.policy, header.rails())
+}
+
+fn config_of(policy: &str, Rails { protect, eviction, brake, offload, caps }: Rails) -> Value {
+    json!(Config {
+        policy: policy.into(),
+        protect,
+        eviction,
+        brake,
+        offload,
+        swap: caps.unwrap_or_default(),
+        ..Config::default()
+    })
 }
 
 fn beside(name: &str, other: &str) -> String {
@@ -85,7 +117,7 @@ impl Reader {
         }
         let error = match self.inputs.add_file(name, bytes) {
             Ok(()) => {
-                self.input_names.push(name.into());
+                self.opened.pieces.push(index);
                 return Ok(());
             }
             Err(FileError::Broken(cause)) => return Err(cause),
@@ -98,11 +130,21 @@ impl Reader {
                 self.take_whole_node(name, sample)
             }
             Some(kind) if kind == "Config" || *kind == Value::Null => {
-                self.config = Some((name.into(), Config::parse(bytes)?));
-                Ok(())
+                self.take_config(name, Config::parse(bytes)?)
             }
-            _ => Err(error),
+            // The chart's values have no mark of their own.
+            _ => self.take_config(
+                name,
+                Config::parse(bytes)
+                    .map_err(|cause| if cause.starts_with(IN_HELM_VALUES) { cause } else { error })?,
+            ),
         }
+    }
+
+    fn take_config(&mut self, name: &str, config: Config) -> Result<(), String> {
+        let other = self.config.replace((name.into(), config));
+        other
+            .map_or(Ok(()), |(other, _)| Err(format!("it is a second config, beside {other}: open only one")))
     }
 
     fn take_whole_node(&mut self, name: &str, sample: Sample) -> Result<(), String> {
@@ -121,8 +163,11 @@ impl Reader {
             }
         }
         self.opened.recording = Some((index, position));
-        self.opened.settings = Some(header.settings.clone());
-        self.opened.config = Some(recorded_config(&header));
+        self.opened.brought = Setup {
+            settings: header.settings.clone(),
+            config: Some(recorded_config(&header)),
+            ..Setup::default()
+        };
         Ok(shown.sample)
     }
 
@@ -134,7 +179,9 @@ impl Reader {
         if tests.len() > 1 || round.seconds > 0.0 {
             self.opened.notes.push("this is the last round of the file's first test, with no rates".into());
         }
-        self.opened.settings = Some(test.settings.clone());
+        let rails = Some(test.rails(&Rails::default())).filter(|rails| *rails != Rails::default());
+        let config = rails.map(|rails| config_of(DEFAULT_POLICY, rails));
+        self.opened.brought = Setup { settings: test.settings.clone(), config, ..Setup::default() };
         Ok(round.sample)
     }
 }

@@ -8,11 +8,12 @@ use swapwarden_core::engine::Engine;
 use swapwarden_core::recording::Recording;
 use swapwarden_core::replay::{self, Contender, Event, FirstAction, Replay};
 
+use crate::courses::courses;
 use crate::open::recorded_config;
 
 pub fn replay(recording: &Recording, question: &Question) -> Result<Timeline, String> {
-    let mut panel = Panel::new(&question.setup)?;
-    let (header, _) = recording.first()?;
+    let (header, first_round) = recording.first()?;
+    let mut panel = Panel::new(&question.setup, &first_round.sample)?;
     let has_its_config =
         question.setup.config.as_ref().is_none_or(|config| *config == recorded_config(&header));
     if has_its_config {
@@ -43,7 +44,10 @@ pub fn replay(recording: &Recording, question: &Question) -> Result<Timeline, St
         first_action: first(outcome.first_action),
         diverges_at: outcome.diverges_at_seconds,
     });
+    let (courses, steady_pods) = courses(recording)?;
     Ok(Timeline {
+        courses,
+        steady_pods,
         rounds: timeline
             .iter()
             .map(|moment| (moment.seconds, moment.events.iter().map(Event::to_string).collect()))
@@ -63,6 +67,7 @@ fn stance(stance: &replay::Stance) -> Stance {
     Stance {
         level: stance.level,
         available: stance.available_bytes,
+        brakes: stance.brakes.clone(),
         act: (&stance.action).into(),
         victim: if let Action::Evict { victim } = &stance.action { Some(victim.key()) } else { None },
     }

@@ -16,7 +16,12 @@ pub struct Question {
     pub policies: Vec<String>,
     /// The chosen pod, as `namespace/name`.
     pub pod: Option<String>,
+    /// The user's own policies.
+    pub files: PolicyFiles,
 }
+
+/// By a policy's name, the name of the file that it came in.
+pub type PolicyFiles = BTreeMap<String, String>;
 
 /// For the module that every visit loads.
 #[derive(Debug, Serialize, Deserialize)]
@@ -35,20 +40,41 @@ pub enum EngineRequest {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FilesRequest {
     /// Reads the files that come with the request. Answers `Opened`.
-    Open {
-        /// The files' names.
-        names: Vec<String>,
-        /// The node to take, if they have several.
-        node: Option<String>,
-        /// The labels of the node on the page, for a config that comes alone.
-        labels: BTreeMap<String, String>,
-    },
+    Open(Opening),
+    /// The `Fit` of the chosen pod, on the capture that comes with the request.
+    Fit(Question),
     /// The `Timeline` of the recording that comes with the request.
     Replay(Question),
     /// That round of the recording, as the text of a capture.
     Moment(usize),
-    /// A text made from the capture that comes with the request.
+    /// Answers `Exported`, made from the capture that comes with the request.
     Export(Export, Question),
+}
+
+/// Files to read.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Opening {
+    /// Their names.
+    pub names: Vec<String>,
+    /// The first so many are pieces of a node that were opened before, which the rest may complete.
+    pub earlier: usize,
+    /// The node to take, if they have several.
+    pub node: Option<String>,
+    /// The node on the page, which is kept to where earlier pieces are.
+    pub shown_node: Option<String>,
+    /// The policies that a config may name.
+    pub policy_files: PolicyFiles,
+}
+
+/// A text to take home.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Exported {
+    /// The text.
+    pub text: String,
+    /// A command that takes it, and gives what the page shows.
+    pub command: Option<String>,
+    /// What else is needed for that, or what cannot be had.
+    pub caveats: Vec<String>,
 }
 
 /// What can be taken home.
@@ -66,6 +92,18 @@ pub enum Export {
     Decisions,
 }
 
+impl Export {
+    /// The name that it is saved under.
+    pub fn file_name(self) -> &'static str {
+        match self {
+            Export::Config => "config.yaml",
+            Export::Test => "playground-test.yaml",
+            Export::Capture | Export::Original => "node.json",
+            Export::Decisions => "decisions.json",
+        }
+    }
+}
+
 /// What some files held.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Opened {
@@ -73,10 +111,12 @@ pub struct Opened {
     pub capture: Option<String>,
     /// The index of the file that is a recording, and the round of it that `capture` is.
     pub recording: Option<(usize, usize)>,
-    /// The settings in a config, a recording or a test.
-    pub settings: Option<BTreeMap<String, Value>>,
-    /// A config, as it applies to the node.
+    /// The settings and the guard rails in a recording or a test.
+    pub brought: Setup,
+    /// A config.
     pub config: Option<Value>,
+    /// The indexes of the files that are pieces of the node. With no `capture`, its pods are still missing.
+    pub pieces: Vec<usize>,
     /// What had to be assumed.
     pub notes: Vec<String>,
     /// If the files have several nodes and none was chosen, their names. Nothing was read then.

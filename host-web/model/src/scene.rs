@@ -12,9 +12,9 @@ use swapwarden_core::api::SwapBehavior;
 pub struct Setup {
     /// Changes to the node.
     pub edits: Edits,
-    /// By name. Each policy takes those that it has, as with `--set`.
+    /// By name, over those of the config. Each policy takes those that it has, as with `--set`.
     pub settings: BTreeMap<String, Value>,
-    /// The agent's config for this node, for its policy's name and its guard rails.
+    /// The agent's config. Its overrides apply to whichever node is shown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config: Option<Value>,
 }
@@ -31,6 +31,9 @@ pub struct Edits {
     pub balloon: Option<u64>,
     /// The kubelet's `swapBehavior`.
     pub swap_behavior: Option<SwapBehavior>,
+    /// The kubelet's hard threshold on `memory.available`; 0 is none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kubelet_threshold: Option<u64>,
     /// By `namespace/name`. A name that the node does not have adds a pod.
     pub pods: BTreeMap<String, PodEdit>,
 }

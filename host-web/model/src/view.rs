@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use swapwarden_core::api::{Level, Qos, SwapBehavior, Term};
 
 use crate::scene::Choice;
@@ -18,7 +19,11 @@ pub struct View {
     pub chosen: Option<usize>,
     /// Each policy's name, and its ruling or how it failed.
     pub rulings: Vec<(String, Result<Ruling, String>)>,
-    /// What is wrong with pods' annotations.
+    /// The policy that the agent would run: the config's, else the default.
+    pub leading: String,
+    /// The config's settings for this node.
+    pub configured: BTreeMap<String, Value>,
+    /// Where the model departs from what was asked for, and what is wrong with pods' annotations.
     pub warnings: Vec<String>,
 }
 
@@ -27,8 +32,6 @@ pub struct View {
 pub struct Node {
     /// Its name.
     pub name: Option<String>,
-    /// Its labels.
-    pub labels: BTreeMap<String, String>,
     /// Its RAM before the changes.
     pub original_ram: Option<u64>,
     /// Its RAM.
@@ -72,6 +75,8 @@ pub struct Pod {
     pub ram: Option<u64>,
     /// Its swap use.
     pub swap: Option<u64>,
+    /// How much more RAM and swap it has than before the changes.
+    pub grown: i64,
     /// The swap that it may use, by the default policy.
     pub allowance: Option<u64>,
     /// Its swap annotation.
@@ -110,8 +115,10 @@ pub struct Ruling {
     pub act: Act,
     /// Why.
     pub act_reason: String,
-    /// The victim or, with none, the first pod that could be one.
+    /// The victim or, with none, the first pod that could be one. `None` where use is unknown.
     pub first: Option<usize>,
+    /// The limit of each brake that it sets, by a pod's `namespace/name` or a daemon's cgroup.
+    pub brakes: BTreeMap<String, u64>,
     /// Its order: each pod, its place, and whether it is an offender.
     pub order: Vec<(usize, String, bool)>,
     /// Why the chosen pod has its place.
@@ -177,8 +184,59 @@ pub struct Timeline {
     pub agent: Track,
     /// What each policy decides.
     pub tracks: Vec<Track>,
+    /// The pods and daemons that grew most, and then the largest steady pods.
+    pub courses: Vec<Course>,
+    /// How many pods were steady in all.
+    pub steady_pods: usize,
     /// The policies that failed, and what is missing from the recording.
     pub notes: Vec<String>,
+}
+
+impl Timeline {
+    /// The time of a round.
+    pub fn seconds(&self, round: usize) -> f64 {
+        self.rounds.get(round).or(self.rounds.last()).map_or(0.0, |(seconds, _)| *seconds)
+    }
+
+    /// The last round up to a time. A browser rounds a slider's value, which must still reach the last round.
+    pub fn round_at(&self, now: f64) -> usize {
+        self.rounds.partition_point(|(seconds, _)| *seconds <= now + 1e-6).saturating_sub(1)
+    }
+}
+
+/// The size of a pod or a daemon over time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Course {
+    /// `namespace/name`, or a cgroup.
+    pub subject: String,
+    /// Its RAM and swap in each round.
+    pub sizes: Vec<Option<u64>>,
+    /// How far it rose; `None` if it is steady.
+    pub grown: Option<u64>,
+}
+
+/// What is hot and what is cold, and how many more of one pod would fit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fit {
+    /// The pod, as `namespace/name`.
+    pub pod: String,
+    /// For each size of swap, the least and the most further pods.
+    pub copies: Vec<(u64, u64, u64)>,
+    /// The largest first.
+    pub pods: Vec<Warmth>,
+}
+
+/// A pod's memory, by how much it is used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Warmth {
+    /// `namespace/name`.
+    pub key: String,
+    /// What offloading has found it to need in RAM.
+    pub hot: u64,
+    /// What it does without.
+    pub cold: u64,
+    /// What nothing has measured.
+    pub unknown: u64,
 }
 
 /// The decisions of one policy over time.
@@ -205,6 +263,8 @@ pub struct Stance {
     pub act: Act,
     /// The pod that goes, as `namespace/name`.
     pub victim: Option<String>,
+    /// The limit of each brake, by a pod's `namespace/name` or a daemon's cgroup.
+    pub brakes: BTreeMap<String, u64>,
 }
 
 impl From<&swapwarden_core::decision::Action> for Act {

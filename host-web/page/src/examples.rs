@@ -22,7 +22,28 @@ pub struct Example {
     pub look_at: &'static str,
 }
 
-pub static EXAMPLES: [Example; 10] = [
+pub static EXAMPLES: [Example; 13] = [
+    Example {
+        name: "crowded",
+        title: "A crowded node",
+        kind: Kind::Capture,
+        look_at: "Twenty pods with loose requests, and their cold memory in swap. Grow one to see who would pay for it, \
+                  or see how many more would fit.",
+    },
+    Example {
+        name: "crowded-leak",
+        title: "A leak on a crowded node, braked",
+        kind: Kind::Recording,
+        look_at: "Drag through time: a brake stops the leak before the node runs out, the pod gets its whole grace \
+                  period, and the brake is released.",
+    },
+    Example {
+        name: "sandboxes",
+        title: "Idle sandboxes, offloaded",
+        kind: Kind::Capture,
+        look_at: "Each sandbox holds far more than it requests, and almost all of that is cold. See how many more \
+                  would fit.",
+    },
     Example {
         name: "kubelet-evicts-bystanders",
         title: "The kubelet evicts bystanders",

@@ -31,10 +31,21 @@ pub struct Link {
     pub capture: Option<String>,
     /// The round of an example that is a recording.
     pub round: Option<usize>,
+    /// The time in a recording: where its replay stands or, with a capture, when that was taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub second: Option<f64>,
     pub setup: Setup,
     pub hidden: BTreeSet<String>,
     pub pod: Option<String>,
     pub tab: Tab,
+}
+
+/// What to know about a link to a recording that is not one of the examples.
+pub fn one_round_caveat(second: f64) -> String {
+    format!(
+        "The link holds only the round at {second:.1} s, and not the recording. One round shows no growth and no rates, \
+         so a policy can be calmer there than in the replay."
+    )
 }
 
 impl Link {

@@ -11,6 +11,9 @@ use crate::examples::Example;
 
 const MOST_UNDOS: usize = 200;
 
+/// A file's name and bytes.
+pub type File = (String, Uint8Array);
+
 /// A node, and where it came from.
 #[derive(Clone)]
 pub struct Source {
@@ -22,8 +25,8 @@ pub struct Source {
     pub recording: Option<(Uint8Array, usize)>,
     /// What had to be assumed.
     pub notes: Vec<String>,
-    /// What it opened with, and a reset goes back to.
-    pub setup: Setup,
+    /// What came with it, and goes with it: an example's changes, or a recording's settings and guard rails.
+    pub brought: Setup,
 }
 
 /// Each load makes a new one, so there is no need to compare their bytes.
@@ -33,18 +36,70 @@ impl PartialEq for Source {
     }
 }
 
-/// All that an undo restores.
+/// Files that are compared as a source is.
+#[derive(Clone, Default)]
+pub struct Pieces(pub Rc<Vec<File>>);
+
+impl PartialEq for Pieces {
+    fn eq(&self, other: &Pieces) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// The inputs from which all else is derived, and all that an undo restores. None of them is written into another.
 #[derive(Clone, PartialEq)]
 pub struct Scene {
     pub source: Rc<Source>,
+    /// The user's config, settings and changes. Only the changes belong to this node.
     pub setup: Setup,
     /// The policies that are left out of the comparison.
     pub hidden: BTreeSet<String>,
+    /// The user's files about one node, which the next ones may add to.
+    pub pieces: Pieces,
+    /// The pieces have no pods yet, so `source` is still the node from before.
+    pub awaits_pods: bool,
 }
 
 impl From<Source> for Scene {
     fn from(source: Source) -> Scene {
-        Scene { setup: source.setup.clone(), source: source.into(), hidden: BTreeSet::new() }
+        let setup = Setup { edits: source.brought.edits.clone(), ..Setup::default() };
+        Scene {
+            setup,
+            source: source.into(),
+            hidden: BTreeSet::new(),
+            pieces: Pieces::default(),
+            awaits_pods: false,
+        }
+    }
+}
+
+impl Scene {
+    /// Another node, under the same config and settings.
+    pub fn with_source(self, source: Source) -> Scene {
+        let setup = Setup { edits: source.brought.edits.clone(), ..self.setup };
+        Scene { setup, hidden: self.hidden, ..source.into() }
+    }
+
+    /// What the node brought, as far as it counts: the user's config takes its place.
+    pub fn brought(&self) -> Setup {
+        if self.setup.config.is_some() { Setup::default() } else { self.source.brought.clone() }
+    }
+
+    /// What the policies are run with.
+    pub fn in_force(&self) -> Setup {
+        let Setup { mut settings, config, .. } = self.brought();
+        settings.extend(self.setup.settings.clone());
+        Setup { edits: self.setup.edits.clone(), settings, config: self.setup.config.clone().or(config) }
+    }
+
+    pub fn has_edits(&self) -> bool {
+        self.setup.edits != self.source.brought.edits
+    }
+
+    /// Takes back the changes and the settings. The config is a file, and stays until it is closed.
+    pub fn reset(&mut self) {
+        self.setup.edits = self.source.brought.edits.clone();
+        self.setup.settings.clear();
     }
 }
 
@@ -55,58 +110,69 @@ pub enum Tab {
     #[default]
     Now,
     Grow,
+    Fit,
     Replay,
     Export,
 }
 
 /// A change to the scene.
 pub struct Edit {
-    /// A run of changes by one control is one step to undo.
-    pub control: Option<String>,
+    /// A run of moves of one slider is one step to undo.
+    pub slider: Option<String>,
     pub change: Box<dyn FnOnce(&mut Scene)>,
 }
 
 impl Edit {
-    pub fn by(control: &str, change: impl FnOnce(&mut Scene) + 'static) -> Edit {
-        Edit { control: Some(control.into()), change: Box::new(change) }
+    pub fn by(slider: Option<String>, change: impl FnOnce(&mut Scene) + 'static) -> Edit {
+        Edit { slider, change: Box::new(change) }
     }
 
     pub fn once(change: impl FnOnce(&mut Scene) + 'static) -> Edit {
-        Edit { control: None, change: Box::new(change) }
+        Edit::by(None, change)
     }
 }
 
 pub struct History {
     pub now: Scene,
     past: Vec<Scene>,
-    last_control: Option<String>,
+    undone: Vec<Scene>,
+    last_slider: Option<String>,
 }
 
 impl History {
     pub fn new(now: Scene) -> History {
-        History { now, past: Vec::new(), last_control: None }
+        History { now, past: Vec::new(), undone: Vec::new(), last_slider: None }
     }
 
-    pub fn apply(&mut self, Edit { control, change }: Edit) {
+    pub fn apply(&mut self, Edit { slider, change }: Edit) {
         let before = self.now.clone();
         change(&mut self.now);
         if before == self.now {
             return;
         }
-        if control.is_none() || control != self.last_control {
+        if slider.is_none() || slider != self.last_slider {
             self.past.drain(..self.past.len().saturating_sub(MOST_UNDOS));
             self.past.push(before);
         }
-        self.last_control = control;
+        self.undone.clear();
+        self.last_slider = slider;
     }
 
     pub fn can_undo(&self) -> bool {
         !self.past.is_empty()
     }
 
+    pub fn can_redo(&self) -> bool {
+        !self.undone.is_empty()
+    }
+
     pub fn undo(&mut self) {
-        if let Some(before) = self.past.pop() {
-            (self.now, self.last_control) = (before, None);
-        }
+        self.undone.extend(self.past.pop().map(|before| std::mem::replace(&mut self.now, before)));
+        self.last_slider = None;
+    }
+
+    pub fn redo(&mut self) {
+        self.past.extend(self.undone.pop().map(|after| std::mem::replace(&mut self.now, after)));
+        self.last_slider = None;
     }
 }

@@ -1,8 +1,10 @@
 //! Figures and names as the page writes them.
 
+use std::collections::BTreeMap;
+
 use playground_model::view::Act;
 use swapwarden_core::api::Level;
-use swapwarden_core::text::{human, printable};
+use swapwarden_core::text::{first_few, human, printable};
 
 /// A size, or `?` where it is unknown.
 pub fn size(bytes: Option<impl Into<i128>>) -> String {
@@ -48,6 +50,12 @@ pub fn act(act: Act) -> &'static str {
         Act::Hold => "Holds back",
         Act::Evict => "Evicts",
     }
+}
+
+/// The brakes of a decision, if it has any.
+pub fn brakes(limits: &BTreeMap<String, u64>) -> Option<String> {
+    let each = limits.iter().map(|(subject, &bytes)| format!("{} at {}", pod_name(subject), human(bytes)));
+    (!limits.is_empty()).then(|| format!("Brakes {}", first_few(each)))
 }
 
 /// A part of a whole, as a length in SVG.

@@ -11,7 +11,7 @@ use gloo::events::EventListener;
 use gloo::file::{Blob, ObjectUrl};
 use gloo::timers::future::TimeoutFuture;
 use js_sys::{Array, Object, Uint8Array};
-use playground_model::request::{EngineRequest, FilesRequest};
+use playground_model::request::{EngineRequest, FilesRequest, PolicyFiles};
 use playground_model::{from_text, to_text};
 use serde::de::DeserializeOwned;
 use swapwarden_core::api::Description;
@@ -58,6 +58,7 @@ impl fmt::Display for Failure {
 #[derive(Clone)]
 struct Upload {
     name: String,
+    file: String,
     digest: String,
     component: Uint8Array,
 }
@@ -100,7 +101,26 @@ impl Worker {
         self.with_running(async |running| running.policies().await).await
     }
 
-    /// Takes a user's policy, in place of an earlier one of its name. Returns that name.
+    pub fn policy_files(&self) -> PolicyFiles {
+        self.uploads.borrow().iter().map(|upload| (upload.name.clone(), upload.file.clone())).collect()
+    }
+
+    /// Runs a job that may upload policies. If it fails, they are forgotten.
+    pub async fn all_or_nothing<T>(
+        &self,
+        job: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let before = self.uploads.borrow().clone();
+        let result = job.await;
+        let digests =
+            |uploads: &[Upload]| uploads.iter().map(|one| one.digest.clone()).collect::<Vec<String>>();
+        if result.is_err() && digests(&self.uploads.replace(before.clone())) != digests(&before) {
+            *self.running.lock().await = None;
+        }
+        result
+    }
+
+    /// Takes a user's policy, in place of an earlier one of its name or file name. Returns that name.
     pub async fn upload(&self, file: &str, component: &Uint8Array) -> Result<String, Failure> {
         let described = self.with_running(async |running| {
             // It may now hold a bad policy, or two of one name. The next one starts from the list.
@@ -121,8 +141,9 @@ impl Worker {
         if before[..before.len() - uploads.len()].iter().any(|built_in| built_in.name == name) {
             return Err(format!("its name, {name}, is that of a built-in policy: give it another").into());
         }
-        uploads.retain(|known| known.name != name);
-        uploads.push(Upload { name: name.clone(), digest, component: component.clone() });
+        let file = file.rsplit('/').next().unwrap_or(file).to_owned();
+        uploads.retain(|known| known.name != name && known.file != file);
+        uploads.push(Upload { name: name.clone(), file, digest, component: component.clone() });
         Ok(name)
     }
 

@@ -5,7 +5,8 @@ use std::cell::RefCell;
 
 use js_sys::Uint8Array;
 use swapwarden_core::api::{
-    AssessAnswer, Assessment, BrakesAnswer, Context, OffloadAnswer, Description, LimitsAnswer, RankAnswer, Setting, SettingError, Snapshot, Wants,
+    AssessAnswer, Assessment, BrakesAnswer, Context, Description, LimitsAnswer, OffloadAnswer, RankAnswer,
+    Setting, SettingError, Snapshot, Wants,
 };
 use swapwarden_core::policy::{Component, Instance};
 use wasm_bindgen::prelude::*;
@@ -109,11 +110,23 @@ impl Instance for Core {
         self.ask("swap-limits", settings, Some(snapshot), None, None).map(load)
     }
 
-    fn brakes(&mut self, settings: &[Setting], snapshot: &Snapshot, assessment: &Assessment, context: &Context) -> Result<BrakesAnswer, String> {
+    fn brakes(
+        &mut self,
+        settings: &[Setting],
+        snapshot: &Snapshot,
+        assessment: &Assessment,
+        context: &Context,
+    ) -> Result<BrakesAnswer, String> {
         self.ask("brakes", settings, Some(snapshot), Some(assessment), Some(context)).map(load)
     }
 
-    fn offload(&mut self, settings: &[Setting], snapshot: &Snapshot, assessment: &Assessment, context: &Context) -> Result<OffloadAnswer, String> {
+    fn offload(
+        &mut self,
+        settings: &[Setting],
+        snapshot: &Snapshot,
+        assessment: &Assessment,
+        context: &Context,
+    ) -> Result<OffloadAnswer, String> {
         self.ask("offload", settings, Some(snapshot), Some(assessment), Some(context)).map(load)
     }
 }

@@ -4,13 +4,14 @@ mod abi;
 mod built_in;
 pub mod memory;
 mod panel;
+mod pod_spec;
 mod registry;
 mod thrown;
 mod upload;
 pub mod what_if;
 
 pub use panel::Panel;
-pub use registry::{is_built_in, policies, policy};
+pub use registry::{is_built_in, named_by, policies, policy};
 use serde::Deserialize;
 use swapwarden_core::sample::Sample;
 

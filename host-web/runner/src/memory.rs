@@ -4,6 +4,7 @@
 use std::cmp::Reverse;
 
 use swapwarden_core::api::{ContainerKind, Limit, Qos};
+use swapwarden_core::kube::PodInfo;
 use swapwarden_core::readings::{Counters, Machine};
 use swapwarden_core::sample::{PodSample, Sample};
 
@@ -54,6 +55,13 @@ pub fn available(machine: &Machine) -> Option<u64> {
 /// A pod's RAM and swap.
 pub fn size(pod: &PodSample) -> u64 {
     pod.counters.as_ref().map_or(0, |counters| clamp(signed(counters.working_set) + signed(counters.swap)))
+}
+
+/// A pod's memory limit, if it has one as a whole.
+pub fn pod_limit(pod: &PodInfo) -> Option<u64> {
+    let lasting = pod.containers.iter().filter(|container| container.kind != ContainerKind::Init);
+    let limits: Option<Vec<u64>> = lasting.map(|container| container.limit).collect();
+    pod.pod_level_limit.or(limits.and_then(|limits| limits.into_iter().reduce(u64::saturating_add)))
 }
 
 /// The name of the regular container that holds the most.
@@ -139,10 +147,7 @@ impl Memory {
 
     /// Changes a pod's use. Its main container takes what is added, and is the first to give.
     pub fn resize(&mut self, pod: usize, mut ram: i128, mut swap: i128) {
-        let subject = &self.sample.pods[pod];
-        let names: Vec<String> =
-            main_container(subject).into_iter().chain(subject.containers.keys().cloned()).collect();
-        for name in names {
+        for name in self.main_container_first(pod) {
             let Some(counters) = self.sample.pods[pod].container(&name) else { continue };
             let share = (ram.max(-signed(counters.working_set)), swap.max(-signed(counters.swap)));
             self.charge(pod, Some(&name), share.0, share.1);
@@ -170,20 +175,75 @@ impl Memory {
         }
     }
 
-    /// Swaps out what a pod's main container holds above a memory limit. False if it cannot.
-    pub fn obey_memory_limit(&mut self, pod: usize) -> bool {
+    /// Brings back the little that a pod has in swap outside its containers, which no allowance covers.
+    pub fn gather_stray_swap(&mut self, pod: usize) {
         let subject = &self.sample.pods[pod];
-        let Some(name) = main_container(subject) else { return true };
-        let Some(counters) = subject.container(&name) else { return true };
+        let of_containers: Option<i128> =
+            subject.containers.values().map(|one| one.swap.map(i128::from)).sum();
+        let whole = signed(subject.counters.as_ref().and_then(|counters| counters.swap));
+        let stray = of_containers.filter(|_| !subject.containers.is_empty()).map_or(0, |known| whole - known);
+        self.charge(pod, None, stray.max(0), -stray.max(0));
+    }
+
+    /// Brings back to RAM what the node's swap no longer holds, from each pod in proportion.
+    pub fn obey_swap_size(&mut self) {
+        let Some(size) = self.sample.machine.swap_total else { return };
+        let swap = |pod: &PodSample| signed(pod.counters.as_ref().and_then(|counters| counters.swap));
+        let mut all: i128 = self.sample.pods.iter().map(swap).sum();
+        let mut left = (all - i128::from(size)).max(-self.swap_free.unwrap_or(0)).min(all);
+        for pod in 0..self.sample.pods.len() {
+            let own = swap(&self.sample.pods[pod]);
+            if left > 0 && own > 0 {
+                let share = left * own / all;
+                self.resize(pod, share, -share);
+                (left, all) = (left - share, all - own);
+            }
+        }
+    }
+
+    /// Gives a pod more in swap, as far as its allowance and the node's swap go. Returns what did not fit.
+    pub fn add_swap(&mut self, pod: usize, bytes: u64) -> u64 {
+        let mut left = i128::from(bytes);
+        for name in self.main_container_first(pod) {
+            let room = self.sample.pods[pod].container(&name).map_or(0, swap_room);
+            let share = left.min(room).min(self.swap_left()).max(0);
+            self.charge(pod, Some(&name), 0, share);
+            left -= share;
+        }
+        clamp(left)
+    }
+
+    /// A cgroup also counts what is on its way to swap, so the pods can add up to more than the node has in use.
+    fn swap_left(&self) -> i128 {
+        let of_pods: i128 =
+            self.sample.pods.iter().map(|pod| signed(pod.counters.as_ref().and_then(|all| all.swap))).sum();
+        let by_size = self.sample.machine.swap_total.map_or(i128::MAX, |size| i128::from(size) - of_pods);
+        self.swap_free.unwrap_or(0).min(by_size)
+    }
+
+    fn main_container_first(&self, pod: usize) -> Vec<String> {
+        let subject = &self.sample.pods[pod];
+        main_container(subject).into_iter().chain(subject.containers.keys().cloned()).collect()
+    }
+
+    /// Swaps out what a pod's main container holds above a memory limit. Returns what is still above it.
+    pub fn obey_memory_limit(&mut self, pod: usize) -> u64 {
+        let subject = &self.sample.pods[pod];
+        let Some(name) = main_container(subject) else { return 0 };
+        let Some(counters) = subject.container(&name) else { return 0 };
         let own_limit = subject.info.containers.iter().find(|one| one.name == name).and_then(|one| one.limit);
         let above =
             |limit: Option<u64>, held: Option<u64>| limit.map_or(0, |limit| signed(held) - i128::from(limit));
         let of_pod =
-            above(subject.info.pod_level_limit, subject.counters.as_ref().and_then(|all| all.working_set));
+            above(pod_limit(&subject.info), subject.counters.as_ref().and_then(|all| all.working_set));
         let excess = above(own_limit, counters.working_set).max(of_pod).max(0);
-        let moved = excess.min(swap_room(counters)).min(self.swap_free.unwrap_or(0)).max(0);
+        if excess == 0 {
+            return 0;
+        }
+        let moved =
+            excess.min(signed(counters.working_set)).min(swap_room(counters)).min(self.swap_left()).max(0);
         self.charge(pod, Some(&name), -moved, moved);
-        moved == excess
+        clamp(excess - moved)
     }
 
     /// How much RAM has to be freed, for the node's sake or for the limit on all pods.
@@ -201,7 +261,7 @@ impl Memory {
 
     /// Swaps out until RAM is not overdrawn, from each container in proportion to what it could move.
     pub fn reclaim(&mut self) {
-        let wanted = self.overdraft().min(self.swap_free.unwrap_or(0));
+        let wanted = self.overdraft().min(self.swap_left());
         if wanted <= 0 {
             return;
         }
@@ -239,7 +299,8 @@ impl Memory {
         }
         machine.available = machine.available.and(self.available).map(clamp);
         machine.free = machine.free.and(self.free).map(clamp);
-        machine.swap_free = self.swap_free.map(clamp);
+        machine.swap_free =
+            self.swap_free.map(|free| clamp(free).min(machine.swap_total.unwrap_or(u64::MAX)));
         self.sample
     }
 }

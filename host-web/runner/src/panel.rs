@@ -3,8 +3,10 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use playground_model::request::PolicyFiles;
 use playground_model::scene::Setup;
 use playground_model::{from_text, to_text};
+use serde_json::Value;
 use swapwarden_core::api::{History, Limit, LimitsAnswer};
 use swapwarden_core::config::{Config, DEFAULT_POLICY};
 use swapwarden_core::decision::Decision;
@@ -15,7 +17,7 @@ use swapwarden_core::sample::Sample;
 use swapwarden_core::settings::GivenSettings;
 use swapwarden_core::snapshot;
 
-use crate::registry::{policies, policy};
+use crate::registry::{named_by, policies, policy};
 
 thread_local! {
     /// By digest, the settings that each policy last accepted. Validating them takes two fresh instances.
@@ -25,21 +27,42 @@ thread_local! {
 /// Makes engines as the command line does from `--set` and `--config`.
 pub struct Panel {
     policies: Vec<Policy>,
+    settings: BTreeMap<String, Value>,
     given: GivenSettings,
     /// The guard rails.
     pub rails: Rails,
+    /// The config, as it applies to the node.
+    pub config: Option<Config>,
 }
 
 impl Panel {
-    /// For the worker's policies.
-    pub fn new(setup: &Setup) -> Result<Panel, String> {
-        let config =
-            setup.config.as_ref().map(|config| from_text::<Config>(&to_text(config)?)).transpose()?;
-        Ok(Panel {
-            policies: policies()?,
-            given: setup.settings.clone().into(),
-            rails: config.as_ref().map(Rails::from).unwrap_or_default(),
-        })
+    /// For the worker's policies, on a node whose labels choose the config's overrides.
+    pub fn new(setup: &Setup, node: &Sample) -> Result<Panel, String> {
+        let for_node = |config| from_text::<Config>(&to_text(config)?)?.for_node(&node.node.labels);
+        let config = setup.config.as_ref().map(for_node).transpose()?;
+        let mut settings = config.as_ref().map(|config| config.settings.clone()).unwrap_or_default();
+        settings.extend(setup.settings.clone());
+        let rails = config.as_ref().map(Rails::from).unwrap_or_default();
+        Ok(Panel { policies: policies()?, given: settings.clone().into(), settings, rails, config })
+    }
+
+    /// The name of the policy that the agent would run.
+    pub fn leading(&self, files: &PolicyFiles) -> Result<String, String> {
+        let Some(config) = &self.config else { return Ok(DEFAULT_POLICY.into()) };
+        // A recording knows its policy by name, wherever that came from.
+        let found = named_by(config, &self.policies, files)
+            .or_else(|cause| policy(&self.policies, &config.policy).map_err(|_| cause));
+        Ok(found?.description.name.clone())
+    }
+
+    /// The settings in force that one of these policies takes.
+    pub fn settings_for(&self, names: &[String]) -> BTreeMap<String, Value> {
+        let policies = names.iter().filter_map(|name| policy(&self.policies, name).ok());
+        let taken: Vec<GivenSettings> =
+            policies.map(|policy| self.given.taken_by(&policy.description)).collect();
+        let mut settings = self.settings.clone();
+        settings.retain(|name, _| taken.iter().any(|one| one.names().any(|known| known == name)));
+        settings
     }
 
     /// A policy with those of the settings that it has.

@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use playground_model::request::PolicyFiles;
+use swapwarden_core::config::Config;
 use swapwarden_core::policy::{Component, Policy};
 use swapwarden_core::text::excerpt;
 
@@ -39,4 +41,33 @@ pub fn is_built_in(digest: &str) -> bool {
 pub fn policy<'a>(policies: &'a [Policy], name: &str) -> Result<&'a Policy, String> {
     let found = policies.iter().find(|policy| policy.description.name == name);
     found.ok_or_else(|| format!("unknown policy {}", excerpt(name, 80)))
+}
+
+/// The policy that a config names. A page has no folders, so a path stands for the loaded file of its name.
+pub fn named_by<'a>(
+    config: &Config,
+    policies: &'a [Policy],
+    files: &PolicyFiles,
+) -> Result<&'a Policy, String> {
+    let (wanted, pin) = (config.policy.as_str(), config.policy_sha256.as_deref());
+    let is_pinned =
+        |policy: &Policy| pin.is_some_and(|pin| policy.component.digest().eq_ignore_ascii_case(pin));
+    let is_named = |policy: &Policy| match files.get(&policy.description.name) {
+        Some(file) => wanted.rsplit('/').next() == Some(file) || is_pinned(policy),
+        None => policy.description.name == wanted,
+    };
+    match (policies.iter().find(|policy| is_named(policy)), pin) {
+        (Some(found), Some(pin)) if !is_pinned(found) => {
+            Err(format!("{wanted}: its sha256 is {}, and the config pins {pin}", found.component.digest()))
+        }
+        (Some(found), _) => Ok(found),
+        (None, _) if wanted.contains(['/', '.']) => {
+            Err(format!("{wanted}: this policy is not loaded; open it first, or together with the config"))
+        }
+        (None, _) => {
+            let names = policies.iter().map(|policy| policy.description.name.as_str());
+            let built_in: Vec<&str> = names.filter(|name| !files.contains_key(*name)).collect();
+            Err(format!("unknown policy {wanted}: give a .wasm file or one of {}", built_in.join(", ")))
+        }
+    }
 }

@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_wasm_bindgen::Serializer;
 use swapwarden_core::api::{
-    AssessAnswer, Assessment, BrakesAnswer, Context, OffloadAnswer, Description, LimitsAnswer, RankAnswer, Setting, SettingError, Snapshot, Wants,
+    AssessAnswer, Assessment, BrakesAnswer, Context, Description, LimitsAnswer, OffloadAnswer, RankAnswer,
+    Setting, SettingError, Snapshot, Wants,
 };
 use swapwarden_core::policy::{Component, Instance};
 use swapwarden_core::text::excerpt;
@@ -90,12 +91,30 @@ impl Instance for Started {
         self.call("swapLimits", &[lower(settings)?, lower_snapshot(snapshot)?])
     }
 
-    fn brakes(&mut self, settings: &[Setting], snapshot: &Snapshot, assessment: &Assessment, context: &Context) -> Result<BrakesAnswer, String> {
-        self.call("brakes", &[lower(settings)?, lower_snapshot(snapshot)?, lower(assessment)?, lower(context)?])
+    fn brakes(
+        &mut self,
+        settings: &[Setting],
+        snapshot: &Snapshot,
+        assessment: &Assessment,
+        context: &Context,
+    ) -> Result<BrakesAnswer, String> {
+        self.call(
+            "brakes",
+            &[lower(settings)?, lower_snapshot(snapshot)?, lower(assessment)?, lower(context)?],
+        )
     }
 
-    fn offload(&mut self, settings: &[Setting], snapshot: &Snapshot, assessment: &Assessment, context: &Context) -> Result<OffloadAnswer, String> {
-        self.call("offload", &[lower(settings)?, lower_snapshot(snapshot)?, lower(assessment)?, lower(context)?])
+    fn offload(
+        &mut self,
+        settings: &[Setting],
+        snapshot: &Snapshot,
+        assessment: &Assessment,
+        context: &Context,
+    ) -> Result<OffloadAnswer, String> {
+        self.call(
+            "offload",
+            &[lower(settings)?, lower_snapshot(snapshot)?, lower(assessment)?, lower(context)?],
+        )
     }
 }
 

@@ -1,14 +1,15 @@
 //! Applies a user's changes to a node.
 
-use playground_model::scene::{Choice, Edits, PodEdit};
-use swapwarden_core::api::{ContainerKind, Limit};
-use swapwarden_core::kube::annotations::SWAP;
+use playground_model::scene::{Edits, PodEdit};
+use swapwarden_core::api::{Amount, Level, Limit, Threshold};
 use swapwarden_core::kube::{ContainerInfo, PodInfo};
 use swapwarden_core::readings::Counters;
 use swapwarden_core::sample::{PodSample, Sample};
 use swapwarden_core::snapshot;
+use swapwarden_core::text::human;
 
-use crate::memory::{self, Memory, clamp};
+use crate::memory::{self, Memory, clamp, pod_limit};
+use crate::pod_spec;
 
 /// The swap limit of each container of each pod, as a policy gives them.
 pub type Limits = Vec<Vec<Option<Limit>>>;
@@ -19,18 +20,13 @@ pub struct Changed {
     pub sample: Sample,
     /// By how much it cannot hold its pods.
     pub shortfall: u64,
+    /// Where it departs from what was asked for, so as to stay possible.
+    pub notes: Vec<String>,
 }
 
 /// The size of a balloon that MemTotal does not show.
 pub fn hidden_balloon(sample: &Sample) -> u64 {
     snapshot::balloon(sample).filter(|balloon| balloon.hidden).map_or(0, |balloon| balloon.size_bytes)
-}
-
-/// A pod's memory limit, if it has one as a whole.
-pub fn pod_limit(pod: &PodInfo) -> Option<u64> {
-    let lasting = pod.containers.iter().filter(|container| container.kind != ContainerKind::Init);
-    let limits: Option<Vec<u64>> = lasting.map(|container| container.limit).collect();
-    pod.pod_level_limit.or(limits.map(|limits| limits.into_iter().fold(0, u64::saturating_add)))
 }
 
 /// The node as it would be. `limits` is asked wherever a change could alter a swap limit.
@@ -40,40 +36,79 @@ pub fn apply(
     limits: impl FnOnce(&Sample) -> Result<Limits, String>,
 ) -> Result<Changed, String> {
     if *edits == Edits::default() {
-        return Ok(Changed { sample: original.clone(), shortfall: 0 });
+        return Ok(Changed { sample: original.clone(), shortfall: 0, notes: Vec::new() });
     }
     let mut memory = Memory::new(original.clone());
+    (0..original.pods.len()).for_each(|pod| memory.gather_stray_swap(pod));
     edit_node(&mut memory, edits);
     for (key, edit) in &edits.pods {
         edit_pod(&mut memory, key, edit);
     }
+    let edit_of: Vec<Option<&PodEdit>> =
+        memory.sample.pods.iter().map(|pod| edits.pods.get(&pod.info.key())).collect();
     let reshared = edits.ram.or(edits.swap).is_some() || edits.swap_behavior.is_some();
-    let edit_of = |pod: &PodSample| edits.pods.get(&pod.info.key());
-    let outdated = |pod: &PodSample| {
-        reshared
-            || edit_of(pod)
-                .is_some_and(|edit| *edit != PodEdit { ram: edit.ram, swap: edit.swap, ..PodEdit::default() })
-    };
-    let must_swap = memory.overdraft() > 0 || edits.pods.values().any(|edit| edit.ram.is_some());
-    if memory.sample.pods.iter().any(|pod| outdated(pod) || (must_swap && lacks_limits(pod))) {
-        let limits = limits(&memory.sample)?;
-        for (index, limits) in limits.iter().enumerate() {
-            let pod = &mut memory.sample.pods[index];
-            let (outdated, swap_is_stated) =
-                (outdated(pod), edit_of(pod).is_some_and(|edit| edit.swap.is_some()));
-            write_limits(pod, limits, outdated);
-            if outdated && !swap_is_stated {
-                memory.obey_swap_limits(index);
+    let changes_spec =
+        |edit: &PodEdit| *edit != PodEdit { ram: edit.ram, swap: edit.swap, ..PodEdit::default() };
+    let is_outdated = |pod: usize| reshared || edit_of[pod].is_some_and(changes_spec);
+    let may_swap = memory.overdraft() > 0 || !edits.pods.is_empty();
+    if (0..edit_of.len()).any(|pod| is_outdated(pod) || (may_swap && lacks_limits(&memory.sample.pods[pod])))
+    {
+        for (pod, limits) in limits(&memory.sample)?.iter().enumerate() {
+            write_limits(&mut memory.sample.pods[pod], limits, is_outdated(pod));
+            if is_outdated(pod) {
+                memory.obey_swap_limits(pod);
             }
         }
     }
-    for index in 0..memory.sample.pods.len() {
-        if edit_of(&memory.sample.pods[index]).is_some_and(|edit| edit.ram.or(edit.limit).is_some()) {
-            memory.obey_memory_limit(index);
-        }
-    }
+    memory.obey_swap_size();
+    let mut notes: Vec<String> =
+        (0..edit_of.len()).flat_map(|pod| keep_possible(&mut memory, pod, edit_of[pod])).collect();
     memory.reclaim();
-    Ok(Changed { shortfall: clamp(memory.overdraft()), sample: memory.finish() })
+    let shortfall = clamp(memory.overdraft());
+    let sample = memory.finish();
+    notes.extend(sample.pods.iter().zip(edit_of).filter_map(|(pod, edit)| moved_to_swap(pod, edit?)));
+    Ok(Changed { sample, shortfall, notes })
+}
+
+/// Gives a pod the swap that was asked for, and holds it to its limits. Returns where that departs from the edit.
+fn keep_possible(memory: &mut Memory, pod: usize, edit: Option<&PodEdit>) -> Vec<String> {
+    let no_room = edit.and_then(|edit| edit.swap).map_or(0, |bytes| memory.add_swap(pod, bytes));
+    let above_limit = memory.obey_memory_limit(pod);
+    if above_limit > 0 {
+        memory.resize(pod, -i128::from(above_limit), 0);
+    }
+    let info = &memory.sample.pods[pod].info;
+    let is_refused = edit.is_some() && pod_limit(info).is_some_and(|limit| info.request() > limit);
+    let notes = [
+        (no_room > 0).then(|| {
+            format!(
+                "has {} less in swap than you set: its allowance or the node's swap ends there",
+                human(no_room)
+            )
+        }),
+        (above_limit > 0).then(|| {
+            format!(
+                "would be {} above its limit, and the kernel would kill it: it is shown at the limit",
+                human(above_limit)
+            )
+        }),
+        is_refused.then(|| "requests more than its limit, which the API server would refuse".into()),
+    ];
+    notes.into_iter().flatten().map(|note| format!("pod {} {note}", info.key())).collect()
+}
+
+fn moved_to_swap(pod: &PodSample, edit: &PodEdit) -> Option<String> {
+    let (counters, set) = (pod.counters.as_ref()?, edit.ram?);
+    let (ram, swap) = (counters.working_set?, counters.swap?);
+    (ram < set && swap > 0).then(|| {
+        format!(
+            "pod {} keeps {} of the {} that you set in RAM, and has {} in swap",
+            pod.info.key(),
+            human(ram),
+            human(set),
+            human(swap)
+        )
+    })
 }
 
 fn lacks_limits(pod: &PodSample) -> bool {
@@ -111,6 +146,20 @@ fn edit_node(memory: &mut Memory, edits: &Edits) {
         let assumed = memory.sample.kubelet_or_assumed();
         memory.sample.kubelet.insert(assumed).swap_behavior = behavior;
     }
+    if let Some(bytes) = edits.kubelet_threshold {
+        let assumed = memory.sample.kubelet_or_assumed();
+        let thresholds = &mut memory.sample.kubelet.insert(assumed).thresholds;
+        let (signal, level) = ("memory.available".to_owned(), Level::Hard);
+        thresholds.retain(|one| (&one.signal, one.level) != (&signal, level));
+        let amount = Amount::Bytes(bytes);
+        thresholds.extend((bytes > 0).then_some(Threshold {
+            signal,
+            level,
+            amount,
+            grace_seconds: 0.0,
+            minimum_reclaim: None,
+        }));
+    }
 }
 
 fn edit_pod(memory: &mut Memory, key: &str, edit: &PodEdit) {
@@ -126,13 +175,14 @@ fn edit_pod(memory: &mut Memory, key: &str, edit: &PodEdit) {
         }
     };
     let pod = &mut pods[index];
-    edit_spec(pod, edit);
+    pod_spec::edit(pod, edit);
     if edit.ram.or(edit.swap).is_some() {
         let before = measure(pod);
         let change = |after: Option<u64>, before: Option<u64>| {
             after.map_or(0, |after| i128::from(after) - i128::from(before.unwrap_or(0)))
         };
-        memory.resize(index, change(edit.ram, before.working_set), change(edit.swap, before.swap));
+        // Its swap is put back once its allowance is known.
+        memory.resize(index, change(edit.ram, before.working_set), change(edit.swap.map(|_| 0), before.swap));
     }
 }
 
@@ -165,59 +215,4 @@ pub fn measure(pod: &mut PodSample) -> Counters {
     let counters = pod.counters.get_or_insert_default();
     fill(counters);
     counters.clone()
-}
-
-fn edit_spec(pod: &mut PodSample, edit: &PodEdit) {
-    let info = &mut pod.info;
-    info.priority = edit.priority.unwrap_or(info.priority);
-    match edit.choice {
-        Some(Choice::Unstated) => drop(info.annotations.remove(SWAP)),
-        Some(Choice::Enabled) => drop(info.annotations.insert(SWAP.into(), "enabled".into())),
-        Some(Choice::Disabled) => drop(info.annotations.insert(SWAP.into(), "disabled".into())),
-        None => {}
-    }
-    if edit.request.or(edit.limit).is_none() {
-        return;
-    }
-    if info.has_pod_level_resources {
-        let stated =
-            |bytes: Option<u64>, before| bytes.map_or(before, |bytes| Some(bytes).filter(|&bytes| bytes > 0));
-        info.pod_level_request = stated(edit.request, info.pod_level_request);
-        info.pod_level_limit = stated(edit.limit, info.pod_level_limit);
-    } else {
-        if let Some(bytes) = edit.request {
-            share_out(info, bytes, |container| &mut container.request);
-        }
-        if let Some(bytes) = edit.limit {
-            share_out(info, bytes, |container| &mut container.limit);
-        }
-    }
-    info.qos = info.class_by_memory();
-    if edit.limit.is_some() {
-        let in_force = |bytes: Option<u64>| Some(bytes.map_or(Limit::Unlimited, Limit::Bytes));
-        pod.counters.iter_mut().for_each(|counters| counters.memory_limit = in_force(pod_limit(info)));
-        for container in &info.containers {
-            pod.containers
-                .entry(container.name.clone())
-                .and_modify(|one| one.memory_limit = in_force(container.limit));
-        }
-    }
-}
-
-/// Divides a request or a limit among the lasting containers as their requests are divided.
-fn share_out(pod: &mut PodInfo, bytes: u64, field: fn(&mut ContainerInfo) -> &mut Option<u64>) {
-    let weight = |one: &ContainerInfo| i128::from(one.request.unwrap_or(0).max(1));
-    let mut weights: i128 =
-        pod.containers.iter().filter(|one| one.kind != ContainerKind::Init).map(weight).sum();
-    let mut left = i128::from(bytes);
-    for container in &mut pod.containers {
-        let share = if container.kind == ContainerKind::Init {
-            field(container).unwrap_or(0).min(bytes)
-        } else {
-            let share = left * weight(container) / weights;
-            (left, weights) = (left - share, weights - weight(container));
-            clamp(share)
-        };
-        *field(container) = Some(share).filter(|&share| share > 0);
-    }
 }

@@ -24,6 +24,8 @@ use crate::node::input::capture::{API_VERSION, check_version};
 
 /// The policy that decides unless another is chosen, and wherever another does not.
 pub const DEFAULT_POLICY: &str = "weighted";
+/// An error in a file of values for the chart begins with this.
+pub const IN_HELM_VALUES: &str = "in the Helm value config";
 const KIND: &str = "Config";
 /// A file with no `apiVersion` and one of these is a file of values for the chart.
 const CHART_KEYS: [&str; 4] = ["config", "enforceOn", "image", "policies"];
@@ -240,7 +242,7 @@ impl Config {
                 .filter(|own| !own.is_null())
                 .into_iter()
                 .for_each(|own| config.merge_from(own));
-            return Config::read(config).map_err(|cause| format!("in the Helm value config: {cause}"));
+            return Config::read(config).map_err(|cause| format!("{IN_HELM_VALUES}: {cause}"));
         }
         Config::read(value)
     }

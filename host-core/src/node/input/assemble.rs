@@ -78,6 +78,19 @@ pub struct Inputs {
     pub(super) captures: Shelf<Sample>,
 }
 
+/// What a file can tell about a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Piece {
+    /// Its pods.
+    Pods,
+    /// Its Node.
+    Node,
+    /// Its memory figures.
+    Figures,
+    /// The kubelet's config.
+    Kubelet,
+}
+
 /// One node, and what had to be assumed about it.
 #[derive(Debug)]
 pub struct Assembled {
@@ -169,6 +182,18 @@ impl Inputs {
         };
         notes.extend(assumptions(&sample));
         Ok(Assembled { sample, notes })
+    }
+
+    /// What the files have told so far. A capture's kubelet config does not count, since another may replace it.
+    pub fn pieces(&self) -> BTreeSet<Piece> {
+        let is_captured = !self.captures.0.is_empty();
+        let pieces = [
+            (Piece::Pods, is_captured || self.pods_listed),
+            (Piece::Node, is_captured || !self.nodes.0.is_empty()),
+            (Piece::Figures, is_captured || !self.summaries.0.is_empty() || !self.trees.0.is_empty()),
+            (Piece::Kubelet, !self.configz.0.is_empty() || !self.config_files.0.is_empty()),
+        ];
+        pieces.into_iter().filter_map(|(piece, is_there)| is_there.then_some(piece)).collect()
     }
 
     /// The nodes that the files may be about. With several, one has to be chosen.

@@ -8,7 +8,7 @@ mod each_node;
 mod packed;
 mod sifted;
 
-pub use assemble::{Assembled, Inputs};
+pub use assemble::{Assembled, Inputs, Piece};
 pub use document::FileError;
 
 pub use crate::base::syntax;

@@ -1,12 +1,14 @@
 //! What each tab needs from the worker, beside the view.
 
 use std::rc::Rc;
+use std::slice;
 
-use playground_model::request::{EngineRequest, Export, FilesRequest, Question};
-use playground_model::view::{Growth, Timeline};
+use playground_model::request::{EngineRequest, Export, Exported, FilesRequest, Question};
+use playground_model::view::{Fit, Growth, Timeline};
 
-use crate::link::Link;
-use crate::scene::{Scene, Tab};
+use super::loading;
+use crate::link::{self, Link};
+use crate::scene::{Scene, Source, Tab};
 use crate::views::export::Souvenir;
 use crate::worker::{Failure, Worker};
 
@@ -14,14 +16,19 @@ use crate::worker::{Failure, Worker};
 #[derive(Clone, PartialEq)]
 pub enum Content {
     Growth(Rc<Growth>),
+    Fit(Rc<Fit>),
     Timeline(Rc<Timeline>),
-    Text(Souvenir, Rc<str>),
+    Text(Souvenir, Rc<Exported>),
 }
 
 pub struct Inquiry {
     pub scene: Scene,
     pub question: Question,
     pub tab: Tab,
+    /// The tab that a link leads to.
+    pub linked_tab: Tab,
+    /// Where the replay stands, if it has been moved.
+    pub second: Option<f64>,
     pub souvenir: Souvenir,
     /// The policy that a config or a test is for.
     pub policy: String,
@@ -35,37 +42,75 @@ impl Inquiry {
             (Tab::Grow, _) => Some(Content::Growth(
                 worker.engine(EngineRequest::Grow(self.question), &source.capture).await?,
             )),
-            (Tab::Replay, Some((recording, _))) => {
-                let request = FilesRequest::Replay(self.question);
-                Some(Content::Timeline(worker.files(request, std::slice::from_ref(recording)).await?))
-            }
-            (Tab::Export, _) => Some(Content::Text(self.souvenir, self.text(worker).await?.into())),
+            (Tab::Fit, _) => Some(Content::Fit(
+                worker.files(FilesRequest::Fit(self.question), slice::from_ref(&source.capture)).await?,
+            )),
+            (Tab::Replay, Some((recording, _))) => Some(Content::Timeline(
+                worker.files(FilesRequest::Replay(self.question), slice::from_ref(recording)).await?,
+            )),
+            (Tab::Export, _) => Some(Content::Text(self.souvenir, self.exported(worker).await?.into())),
         })
     }
 
-    async fn text(self, worker: &Worker) -> Result<String, Failure> {
-        let Inquiry { scene: Scene { source, setup, hidden }, mut question, .. } = self;
-        let export = async |kind, question| {
-            worker
-                .files::<String>(FilesRequest::Export(kind, question), std::slice::from_ref(&source.capture))
-                .await
-        };
-        if let Souvenir::File(kind) = self.souvenir {
-            if matches!(kind, Export::Config | Export::Test) {
-                question.policies = vec![self.policy];
-            }
-            return export(kind, question).await;
+    async fn exported(mut self, worker: &Worker) -> Result<Exported, Failure> {
+        let Souvenir::File(kind) = self.souvenir else { return self.link(worker).await };
+        if matches!(kind, Export::Config | Export::Test) {
+            self.question.policies = vec![self.policy];
         }
-        let mut link = Link { setup, hidden, pod: question.pod.clone(), ..Link::default() };
-        match source.example {
-            Some(example) => {
-                link.example = Some(example.name.into());
-                link.round = source.recording.as_ref().map(|(_, round)| *round);
-                link.tab = super::loading::first_tab(&source);
+        let mut exported = export(worker, kind, &self.scene.source, self.question).await?;
+        let is_a_round = self.scene.source.recording.is_some() && kind != Export::Config;
+        exported.caveats.extend(
+            is_a_round.then(|| {
+                "This is the one round that \"Right now\" shows, with no growth and no rates.".into()
+            }),
+        );
+        Ok(exported)
+    }
+
+    async fn link(self, worker: &Worker) -> Result<Exported, Failure> {
+        let Inquiry { scene, question, linked_tab: tab, second, .. } = self;
+        let mut link =
+            Link { hidden: scene.hidden.clone(), pod: question.pod.clone(), tab, second, ..Link::default() };
+        let mut caveats: Vec<String> = question
+            .files
+            .values()
+            .map(|file| format!("Your {file} is not in the link: send it along."))
+            .collect();
+        if let Some(example) = scene.source.example {
+            link.example = Some(example.name.into());
+            link.round = scene.source.recording.as_ref().map(|(_, round)| *round);
+            link.setup = scene.setup;
+        } else {
+            let mut source = (*scene.source).clone();
+            link.setup = question.setup.clone();
+            if let Some((recording, round)) = scene.source.recording.clone() {
+                let times = FilesRequest::Replay(Question { policies: Vec::new(), ..question.clone() });
+                let timeline: Timeline = worker.files(times, &[recording]).await?;
+                let round =
+                    second.filter(|_| tab == Tab::Replay).map_or(round, |second| timeline.round_at(second));
+                source = loading::moment(worker, &source, round).await?;
+                link.second = Some(timeline.seconds(round));
+                caveats.extend(link.second.map(link::one_round_caveat));
             }
-            None => link.capture = Some(export(Export::Original, question).await?),
+            if tab == Tab::Replay {
+                link.tab = Tab::Now;
+            }
+            link.capture = Some(export(worker, Export::Original, &source, question).await?.text);
         }
         let location = gloo::utils::window().location();
-        Ok(location.origin()? + &location.pathname()? + &link.into_fragment()?)
+        Ok(Exported {
+            text: location.origin()? + &location.pathname()? + &link.into_fragment()?,
+            command: None,
+            caveats,
+        })
     }
+}
+
+async fn export(
+    worker: &Worker,
+    kind: Export,
+    source: &Source,
+    question: Question,
+) -> Result<Exported, Failure> {
+    worker.files(FilesRequest::Export(kind, question), slice::from_ref(&source.capture)).await
 }

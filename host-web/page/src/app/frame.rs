@@ -2,72 +2,36 @@
 
 use std::rc::Rc;
 
-use gloo::events::{EventListener, EventListenerOptions};
 use playground_model::view::View;
 use swapwarden_core::text::printable;
 use wasm_bindgen::JsCast;
-use web_sys::{ClipboardEvent, DataTransfer, Element};
+use web_sys::HtmlElement;
 use yew::html::Scope;
 use yew::prelude::*;
 
 use super::asking::Content;
 use super::{App, Message};
 use crate::controls::fields::chosen;
-use crate::controls::open::{OpenDialog, listed};
-use crate::controls::{node, pod, settings};
+use crate::controls::open::OpenDialog;
 use crate::examples::{EXAMPLES, Kind};
-use crate::scene::{Edit, History, Scene, Tab};
+use crate::scene::{History, Scene, Tab};
 use crate::views::export::ExportView;
+use crate::views::fit::FitView;
 use crate::views::growth::GrowthView;
 use crate::views::pods::Pods;
 use crate::views::rankings::Rankings;
 use crate::views::replay::ReplayView;
-use crate::views::{headline, memory, placement};
+use crate::views::{finding, headline, memory, placement};
 use crate::words::sentence;
 use crate::worker::Failure;
 
-const TABS: [(Tab, &str, &str); 4] = [
+const TABS: [(Tab, &str, &str); 5] = [
     (Tab::Now, "tab-now", "Right now"),
     (Tab::Grow, "tab-grow", "Grow a pod"),
+    (Tab::Fit, "tab-fit", "Fit more"),
     (Tab::Replay, "tab-replay", "Replay"),
     (Tab::Export, "tab-export", "Take it home"),
 ];
-
-/// Dropping, pasting and undoing work anywhere on the page.
-pub fn listen(link: &Scope<App>) -> Vec<EventListener> {
-    fn is_typing(event: &Event) -> bool {
-        let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
-        target.is_some_and(|target| target.matches("textarea, input[type=text]").unwrap_or(false))
-    }
-    fn files(transfer: Option<DataTransfer>) -> Option<Message> {
-        Some(listed(transfer?.files())).filter(|files| !files.is_empty()).map(Message::Files)
-    }
-    let on = |kind: &'static str, read: fn(&Event) -> Option<Message>| {
-        let link = link.clone();
-        let options = EventListenerOptions::enable_prevent_default();
-        EventListener::new_with_options(&gloo::utils::window(), kind, options, move |event| {
-            let message = read(event);
-            if message.is_some() || kind == "dragover" {
-                event.prevent_default();
-            }
-            link.send_message_batch(message.into_iter().collect());
-        })
-    };
-    vec![
-        on("dragover", |_| None),
-        on("drop", |event| files(event.dyn_ref::<DragEvent>()?.data_transfer())),
-        on("hashchange", |_| Some(Message::FollowLink)),
-        on("paste", |event| {
-            let pasted = event.dyn_ref::<ClipboardEvent>().filter(|_| !is_typing(event))?.clipboard_data();
-            files(pasted.clone()).or_else(|| pasted?.get_data("text").ok().map(Message::Paste))
-        }),
-        on("keydown", |event| {
-            let key = event.dyn_ref::<KeyboardEvent>().filter(|_| !is_typing(event))?;
-            (key.key() == "z" && (key.ctrl_key() || key.meta_key()) && !key.shift_key())
-                .then_some(Message::Undo)
-        }),
-    ]
-}
 
 impl App {
     pub(super) fn frame(&self, link: &Scope<App>) -> Html {
@@ -135,43 +99,28 @@ impl App {
 
     fn body(&self, link: &Scope<App>, history: &History, view: &Rc<View>) -> Html {
         let scene = &history.now;
-        let (edit, on_pod) = (link.callback(Message::Edit), link.callback(Message::ChoosePod));
-        let reset = |_| Message::Edit(Edit::once(|scene| scene.setup = scene.source.setup.clone()));
-        let refusal = view
-            .rulings
-            .iter()
-            .find(|(name, _)| *name == self.policy)
-            .and_then(|(_, ruling)| ruling.as_ref().err());
+        let finding = match (&self.content, &scene.source.recording) {
+            (Some(Ok(Content::Timeline(timeline))), Some((_, round))) if self.tab == Tab::Replay => {
+                finding::in_replay(
+                    timeline,
+                    self.second.map_or(*round, |second| timeline.round_at(second)),
+                    &view.leading,
+                )
+            }
+            _ => finding::of_node(view),
+        };
         html! {
             <main>
-                {headline::headline(scene, view)}
-                <div class="stage">
-                    <nav class="tabs" aria-label="Views">
-                        {for TABS.map(|(tab, id, title)| html! {
-                            <button {id} aria-current={(self.tab == tab).then_some("page")} onclick={link.callback(move |_| Message::Tab(tab))}>{title}</button>
-                        })}
-                        <a href="#what-if">{"What if ↓"}</a>
-                    </nav>
-                    {self.tab_content(link, scene, view)}
-                </div>
-                <aside id="what-if" aria-label="What if">
-                    <div class="panel-head">
-                        <h2>{"What if"}</h2>
-                        <button id="undo" disabled={!history.can_undo()} onclick={link.callback(|_| Message::Undo)}>{"Undo"}</button>
-                        <button id="reset" disabled={scene.setup == scene.source.setup} onclick={link.callback(reset)}>{"Reset"}</button>
-                        <p class="echo" aria-hidden="true">{headline::finding(view)}</p>
-                    </div>
-                    {node::controls(scene, &view.node, &edit)}
-                    <pod::PodControls view={view.clone()} edits={scene.setup.edits.clone()} edit={edit.clone()} {on_pod}/>
-                    <settings::Settings
-                        policies={self.policies.clone()}
-                        policy={self.policy.clone()}
-                        settings={scene.setup.settings.clone()}
-                        refusal={refusal.cloned()}
-                        {edit}
-                        on_policy={link.callback(Message::ChoosePolicy)}
-                    />
-                </aside>
+                {headline::headline(scene, view, self.tab, finding.clone(), &link.callback(Message::Edit))}
+                <nav class="tabs" aria-label="Views">
+                    {for TABS.map(|(tab, id, title)| html! {
+                        <button {id} aria-current={(self.tab == tab).then_some("page")} onclick={link.callback(move |_| Message::Tab(tab))}>{title}</button>
+                    })}
+                    <button class="skip" onclick={|_| focus("stage")}>{"Skip to the results"}</button>
+                    <button class="jump" onclick={|_| focus("what-if")}>{"What if ↓"}</button>
+                </nav>
+                {self.what_if(link, history, view, finding)}
+                <div class="stage" id="stage" tabindex="-1">{self.tab_content(link, scene, view)}</div>
             </main>
         }
     }
@@ -208,7 +157,7 @@ impl App {
                         _ => None,
                     }}
                     policies={self.policies.clone()}
-                    policy={self.policy.clone()}
+                    policy={self.policy()}
                     on_souvenir={link.callback(Message::ChooseSouvenir)}
                     on_policy={link.callback(Message::ChoosePolicy)}
                 />
@@ -217,14 +166,17 @@ impl App {
                 <section class="card empty">
                     <h2>{"This node is one moment, not a recording"}</h2>
                     <p>{"The agent records the minutes around each eviction. Get one with "}<code>{"swapwarden recordings fetch"}</code>{" and drop it here, to see what each policy would have done."}</p>
-                    <button id="open-leak" onclick={link.callback(|_| Message::Example("leak".into()))}>{"Open the recorded leak"}</button>
+                    <button id="open-leak" onclick={link.callback(|_| Message::Example("crowded-leak".into()))}>{"Open a recorded leak"}</button>
                 </section>
             },
             (Tab::Replay, Some(Ok(Content::Timeline(timeline))), Some((_, round))) => html! {
-                <ReplayView timeline={timeline.clone()} round={*round} on_open={link.callback(Message::Moment)}/>
+                <ReplayView timeline={timeline.clone()} now={self.second.unwrap_or(timeline.seconds(*round))} on_scrub={link.callback(Message::Scrub)} on_open={link.callback(Message::Moment)}/>
             },
             (Tab::Grow, Some(Ok(Content::Growth(growth))), _) => html! {
                 <GrowthView growth={growth.clone()} view={view.clone()} {on_pod}/>
+            },
+            (Tab::Fit, Some(Ok(Content::Fit(fit))), _) => html! {
+                <FitView fit={fit.clone()} view={view.clone()} {on_pod}/>
             },
             (_, Some(Err(cause)), _) => {
                 html! { <section class="card empty"><p>{sentence(cause)}</p></section> }
@@ -232,4 +184,12 @@ impl App {
             _ => html! { <section class="card empty"><p>{"Asking the policies…"}</p></section> },
         }
     }
+}
+
+/// A link to an anchor would replace the state in the address bar.
+fn focus(id: &str) {
+    let element = gloo::utils::document()
+        .get_element_by_id(id)
+        .and_then(|element| element.dyn_into::<HtmlElement>().ok());
+    drop(element.map(|element| element.focus()));
 }

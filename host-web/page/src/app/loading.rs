@@ -1,11 +1,12 @@
 //! Gets a node onto the page: from an example, a user's files, a link or the command line.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use gloo::net::http::Request;
 use js_sys::Uint8Array;
 use playground_model::from_text;
-use playground_model::request::{FilesRequest, Opened};
+use playground_model::request::{FilesRequest, Opened, Opening};
 use playground_model::scene::Setup;
 use serde::Deserialize;
 use serde_json::Value;
@@ -15,18 +16,38 @@ use swapwarden_core::text::{excerpt, first_few};
 
 use crate::examples::{EXAMPLES, Example, Kind};
 use crate::link::{self, Link};
-use crate::scene::{Scene, Source, Tab};
+use crate::scene::{File, Pieces, Scene, Source, Tab};
 use crate::worker::{Failure, Worker};
-
-/// A file's name and bytes.
-pub type File = (String, Uint8Array);
 
 /// What the page does next.
 pub enum Arrival {
-    /// It shows this scene, with this pod and tab if they are given.
-    Scene(Scene, Option<String>, Option<Tab>),
+    /// It shows this scene.
+    Scene(Box<Scene>, Focus),
     /// It asks which of these nodes the files should be read for.
     Choice(Vec<File>, Vec<String>),
+}
+
+/// Where to look in a new scene. `None` leaves that as it is.
+#[derive(Default)]
+pub struct Focus {
+    pub pod: Option<String>,
+    pub tab: Option<Tab>,
+    /// The time in the replay.
+    pub second: Option<f64>,
+    /// The scene is the one in the address bar.
+    pub is_linked: bool,
+}
+
+impl Arrival {
+    /// On the tab that suits its node.
+    pub fn at_first_tab(scene: Scene) -> Arrival {
+        let tab = if scene.source.recording.is_some() { Tab::Replay } else { Tab::Now };
+        Arrival::on(scene, tab)
+    }
+
+    pub fn on(scene: Scene, tab: Tab) -> Arrival {
+        Arrival::Scene(scene.into(), Focus { tab: Some(tab), ..Focus::default() })
+    }
 }
 
 /// `start.json`: what `swapwarden playground` was given. On a static host it is empty.
@@ -73,7 +94,7 @@ pub async fn read(files: Vec<web_sys::File>) -> Result<Vec<File>, Failure> {
     Ok(read)
 }
 
-pub async fn example(worker: &Worker, name: &str) -> Result<Scene, Failure> {
+pub async fn example(worker: &Worker, name: &str) -> Result<Source, Failure> {
     let example = Example::find(name).ok_or_else(|| format!("there is no example {}", excerpt(name, 80)))?;
     let file = (name.to_owned(), bytes(fetch(&example.path()).await?));
     let source = match example.kind {
@@ -84,110 +105,79 @@ pub async fn example(worker: &Worker, name: &str) -> Result<Scene, Failure> {
             capture: file.1,
             recording: None,
             notes: Vec::new(),
-            setup: Setup { edits: example.edits(), ..Setup::default() },
+            brought: Setup { edits: example.edits(), ..Setup::default() },
         },
     };
-    Ok(Source { title: example.title.into(), example: Some(example), ..source }.into())
+    Ok(Source { title: example.title.into(), example: Some(example), ..source })
 }
 
 async fn only_node(worker: &Worker, file: File) -> Result<Source, Failure> {
     let files = [file];
-    let opened = open(worker, &files, None, BTreeMap::new()).await?;
+    let opened = open(worker, &files, Opening::default()).await?;
     Ok(source(&files, &opened).ok_or_else(|| format!("{}: it holds no node", files[0].0))?)
 }
 
-async fn open(
-    worker: &Worker,
-    files: &[File],
-    node: Option<String>,
-    labels: BTreeMap<String, String>,
-) -> Result<Opened, Failure> {
+async fn open(worker: &Worker, files: &[File], opening: Opening) -> Result<Opened, Failure> {
     let (names, contents): (Vec<String>, Vec<Uint8Array>) = files.iter().cloned().unzip();
-    worker.files(FilesRequest::Open { names, node, labels }, &contents).await
-}
-
-/// The set-up, with what the files say in its place.
-fn overlaid(setup: Setup, opened: &Opened) -> Setup {
-    Setup {
-        settings: opened.settings.clone().unwrap_or(setup.settings),
-        config: opened.config.clone().or(setup.config),
-        ..setup
-    }
+    worker
+        .files(
+            FilesRequest::Open(Opening { names, policy_files: worker.policy_files(), ..opening }),
+            &contents,
+        )
+        .await
 }
 
 fn source(files: &[File], opened: &Opened) -> Option<Source> {
+    let is_of_the_node = |index: &usize| {
+        opened.pieces.contains(index)
+            || (opened.pieces.is_empty() && opened.recording.is_none_or(|(file, _)| file == *index))
+    };
     Some(Source {
-        title: first_few(files.iter().map(|(name, _)| name)),
+        title: first_few((0..files.len()).filter(is_of_the_node).map(|index| &files[index].0)),
         example: None,
         capture: bytes(opened.capture.as_ref()?),
         recording: opened.recording.map(|(file, round)| (files[file].1.clone(), round)),
         notes: opened.notes.clone(),
-        setup: overlaid(Setup::default(), opened),
+        brought: opened.brought.clone(),
     })
 }
 
-/// What the user has set, as against what came with the node. It carries over to the next node.
-fn own_choices(Scene { setup, source, .. }: &Scene) -> Setup {
-    let mut settings = setup.settings.clone();
-    settings.retain(|name, value| source.setup.settings.get(name) != Some(value));
-    let config = setup.config.clone().filter(|_| setup.config != source.setup.config);
-    Setup { settings, config, ..Setup::default() }
-}
-
-/// The scene after a user's files. A node replaces the one on the page; a config or a policy joins it.
+/// The scene after a user's files. A node, a config and a policy each replace only their own kind.
 pub async fn own_files(
     worker: &Worker,
     mut scene: Scene,
     files: Vec<File>,
-    node: Option<String>,
-    labels: BTreeMap<String, String>,
+    opening: Opening,
 ) -> Result<Arrival, Failure> {
     let is_policy =
         |(name, content): &File| name.ends_with(".wasm") || content.subarray(0, 4).to_vec() == b"\0asm";
     let (policies, data): (Vec<File>, Vec<File>) = files.iter().cloned().partition(is_policy);
-    let mut tab = None;
-    if !data.is_empty() {
-        let opened = open(worker, &data, node, labels).await?;
-        if !opened.nodes.is_empty() {
-            return Ok(Arrival::Choice(files, opened.nodes));
-        }
-        match source(&data, &opened) {
-            Some(source) => {
-                tab = Some(first_tab(&source));
-                scene = Scene {
-                    setup: overlaid(own_choices(&scene), &opened),
-                    hidden: scene.hidden,
-                    source: source.into(),
-                };
-            }
-            None => scene.setup = overlaid(scene.setup, &opened),
-        }
-    }
     for (name, component) in &policies {
         let policy = worker.upload(name, component).await.map_err(|failure| format!("{name}: {failure}"))?;
         scene.hidden.remove(&policy);
     }
-    Ok(Arrival::Scene(scene, None, tab))
-}
-
-pub fn first_tab(source: &Source) -> Tab {
-    if source.recording.is_some() { Tab::Replay } else { Tab::Now }
-}
-
-/// The scene at another round of its recording.
-pub async fn moment(worker: &Worker, mut scene: Scene, round: usize) -> Result<Scene, Failure> {
-    if let Some((recording, _)) = scene.source.recording.clone() {
-        let capture: String =
-            worker.files(FilesRequest::Moment(round), std::slice::from_ref(&recording)).await?;
-        let source = Source {
-            capture: bytes(capture),
-            recording: Some((recording, round)),
-            ..(*scene.source).clone()
-        };
-        scene.source = source.into();
-        scene.setup.edits = Default::default();
+    if data.is_empty() {
+        return Ok(Arrival::Scene(scene.into(), Focus::default()));
     }
-    Ok(scene)
+    let all = [scene.pieces.0.to_vec(), data].concat();
+    let opened = open(worker, &all, Opening { earlier: scene.pieces.0.len(), ..opening }).await?;
+    if !opened.nodes.is_empty() {
+        return Ok(Arrival::Choice(files, opened.nodes));
+    }
+    scene.setup.config = opened.config.clone().or(scene.setup.config);
+    let pieces = Pieces(Rc::new(opened.pieces.iter().map(|&index| all[index].clone()).collect()));
+    Ok(match source(&all, &opened) {
+        Some(source) => Arrival::at_first_tab(Scene { pieces, ..scene.with_source(source) }),
+        None if opened.pieces.is_empty() => Arrival::Scene(scene.into(), Focus::default()),
+        None => Arrival::Scene(Scene { pieces, awaits_pods: true, ..scene }.into(), Focus::default()),
+    })
+}
+
+/// Another round of a recording.
+pub async fn moment(worker: &Worker, source: &Source, round: usize) -> Result<Source, Failure> {
+    let Some((recording, _)) = source.recording.clone() else { return Ok(source.clone()) };
+    let capture: String = worker.files(FilesRequest::Moment(round), std::slice::from_ref(&recording)).await?;
+    Ok(Source { capture: bytes(capture), recording: Some((recording, round)), ..source.clone() })
 }
 
 /// The link in the address bar, if there is one.
@@ -195,20 +185,19 @@ pub async fn linked(worker: &Worker) -> Result<Option<Arrival>, Failure> {
     let fragment = gloo::utils::window().location().hash()?;
     let Some(encoded) = fragment.strip_prefix(link::PREFIX) else { return Ok(None) };
     let link = Link::read(encoded).map_err(|cause| format!("the link: {cause}"))?;
-    let mut scene = match (&link.example, &link.capture) {
+    let mut source = match (&link.example, &link.capture) {
         (Some(name), _) => example(worker, name).await?,
         (None, capture) => {
-            only_node(worker, ("a shared link".into(), bytes(capture.as_deref().unwrap_or("")))).await?.into()
+            only_node(worker, ("a shared link".into(), bytes(capture.as_deref().unwrap_or("")))).await?
         }
     };
     if let Some(round) = link.round {
-        scene = moment(worker, scene, round).await?;
+        source = moment(worker, &source, round).await?;
     }
-    Ok(Some(Arrival::Scene(
-        Scene { setup: link.setup, hidden: link.hidden, ..scene },
-        link.pod,
-        Some(link.tab),
-    )))
+    source.notes.extend(link.second.filter(|_| source.recording.is_none()).map(link::one_round_caveat));
+    let scene = Scene { setup: link.setup, hidden: link.hidden, ..source.into() };
+    let focus = Focus { pod: link.pod, tab: Some(link.tab), second: link.second, is_linked: true };
+    Ok(Some(Arrival::Scene(scene.into(), focus)))
 }
 
 /// What the page opens on, and why it is not what was asked for.
@@ -217,11 +206,11 @@ pub async fn opening(worker: &Worker) -> (Option<Arrival>, Option<Failure>) {
         Ok(Some(arrival)) => return (Some(arrival), None),
         other => other.err(),
     };
-    match start(worker).await {
+    match worker.all_or_nothing(start(worker)).await {
         Ok(arrival) => (Some(arrival), bad_link),
         Err(failure) => {
-            let scene = example(worker, EXAMPLES[0].name).await.ok();
-            (scene.map(|scene| Arrival::Scene(scene, None, None)), Some(failure))
+            let source = example(worker, EXAMPLES[0].name).await.ok();
+            (source.map(|source| Arrival::at_first_tab(source.into())), Some(failure))
         }
     }
 }
@@ -229,17 +218,17 @@ pub async fn opening(worker: &Worker) -> (Option<Arrival>, Option<Failure>) {
 /// What the command line was given, else the first example.
 async fn start(worker: &Worker) -> Result<Arrival, Failure> {
     let start: Start = from_text(&String::from_utf8_lossy(&fetch("start.json").await?))?;
-    let mut scene = example(worker, start.example.as_deref().unwrap_or(EXAMPLES[0].name)).await?;
+    let mut scene: Scene =
+        example(worker, start.example.as_deref().unwrap_or(EXAMPLES[0].name)).await?.into();
     let mut files = Vec::new();
     for (name, path) in start.files {
         files.push((name, bytes(fetch(&path).await?)));
     }
-    if let Arrival::Scene(loaded, ..) = own_files(worker, scene.clone(), files, None, BTreeMap::new()).await?
-    {
-        scene = loaded;
+    if let Arrival::Scene(loaded, _) = own_files(worker, scene.clone(), files, Opening::default()).await? {
+        scene = *loaded;
     }
     scene.setup.settings.extend(start.settings);
-    let mut source = Source { setup: scene.setup, ..(*scene.source).clone() };
+    let mut source = (*scene.source).clone();
     source.notes.retain(|note| !start.notes.contains(note));
     source.notes.extend(start.notes);
     let mut hidden = BTreeSet::new();
@@ -247,6 +236,5 @@ async fn start(worker: &Worker) -> Result<Arrival, Failure> {
         let names = worker.policies().await?.into_iter().map(|policy| policy.name);
         hidden.extend(names.filter(|name| !start.policies.contains(name) && name != DEFAULT_POLICY));
     }
-    let tab = first_tab(&source);
-    Ok(Arrival::Scene(Scene { hidden, ..source.into() }, None, Some(tab)))
+    Ok(Arrival::at_first_tab(Scene { hidden, source: source.into(), ..scene }))
 }

@@ -2,29 +2,36 @@
 
 mod asking;
 mod frame;
+mod listeners;
 mod loading;
+mod what_if;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use asking::{Content, Inquiry};
 use gloo::events::EventListener;
-use loading::{Arrival, File};
-use playground_model::request::{EngineRequest, Question};
+use loading::{Arrival, Focus};
+use playground_model::request::{EngineRequest, Opening, Question};
 use playground_model::view::View;
 use swapwarden_core::api::Description;
 use swapwarden_core::config::DEFAULT_POLICY;
 use wasm_bindgen::JsValue;
+use what_if::Panel;
 use yew::prelude::*;
 
-use crate::scene::{Edit, History, Scene, Tab};
+use crate::scene::{Edit, File, History, Scene, Tab};
 use crate::views::export::Souvenir;
 use crate::worker::{Failure, Worker};
 
 pub enum Message {
     Edit(Edit),
     Undo,
+    Redo,
+    Reset,
     Tab(Tab),
+    Panel(Panel),
+    Scrub(f64),
     ChoosePod(String),
     ChoosePolicy(String),
     ChooseSouvenir(Souvenir),
@@ -53,9 +60,16 @@ pub struct App {
     view: Option<Rc<View>>,
     content: Option<Result<Content, String>>,
     tab: Tab,
+    /// The last one but "Take it home".
+    linked_tab: Tab,
+    panel: Panel,
+    /// Where the replay stands, if it has been moved.
+    second: Option<f64>,
     pod: Option<String>,
-    /// The policy whose settings are shown.
-    policy: String,
+    /// The policy whose settings are shown, unless it is the one that the agent would run.
+    policy: Option<String>,
+    /// How often the scene was replaced as a whole, which ends all typing.
+    jumps: usize,
     souvenir: Souvenir,
     dialog: bool,
     /// Files that have several nodes, and the nodes' names.
@@ -81,8 +95,12 @@ impl Component for App {
             view: None,
             content: None,
             tab: Tab::Now,
+            linked_tab: Tab::Now,
+            panel: Panel::Settings,
+            second: None,
             pod: None,
-            policy: DEFAULT_POLICY.into(),
+            policy: None,
+            jumps: 0,
             souvenir: Souvenir::Link,
             dialog: false,
             choice: None,
@@ -90,7 +108,7 @@ impl Component for App {
             loads: 1,
             asking: false,
             outdated: false,
-            _listeners: frame::listen(context.link()),
+            _listeners: listeners::listen(context.link()),
         };
         let worker = Rc::clone(&app.worker);
         context.link().send_future(async move {
@@ -106,16 +124,18 @@ impl Component for App {
 
     fn update(&mut self, context: &Context<App>, message: Message) -> bool {
         match message {
-            Message::Edit(edit) => self.change(|history| history.apply(edit)),
-            Message::Undo => self.change(History::undo),
-            Message::Tab(tab) => (self.tab, self.content, self.outdated) = (tab, None, true),
-            Message::ChoosePod(key) => (self.pod, self.outdated) = (Some(key), true),
-            Message::ChoosePolicy(name) => (self.policy, self.outdated) = (name, true),
+            Message::Edit(edit) => self.change(false, |history| history.apply(edit)),
+            Message::Undo => self.jump(History::undo),
+            Message::Redo => self.jump(History::redo),
+            Message::Reset => self.jump(|history| history.apply(Edit::once(Scene::reset))),
+            Message::Tab(tab) => self.show(tab),
+            Message::Panel(panel) => self.panel = panel,
+            Message::Scrub(second) => self.second = Some(second),
+            Message::ChoosePod(key) => (self.pod, self.panel, self.outdated) = (Some(key), Panel::Pod, true),
+            Message::ChoosePolicy(name) => (self.policy, self.outdated) = (Some(name), true),
             Message::ChooseSouvenir(souvenir) => (self.souvenir, self.outdated) = (souvenir, true),
             Message::Example(name) => self.load(context, async move |worker, before| {
-                let scene = Scene { hidden: before.hidden, ..loading::example(worker, &name).await? };
-                let tab = loading::first_tab(&scene.source);
-                Ok(Some(Arrival::Scene(scene, None, Some(tab))))
+                Ok(Some(Arrival::at_first_tab(before.with_source(loading::example(worker, &name).await?))))
             }),
             Message::Files(files) => self.open(context, loading::read(files), None),
             Message::Paste(text) => self.open(
@@ -128,7 +148,8 @@ impl Component for App {
                 self.open(context, async move { Ok(files) }, Some(node));
             }
             Message::Moment(round) => self.load(context, async move |worker, scene| {
-                Ok(Some(Arrival::Scene(loading::moment(worker, scene, round).await?, None, Some(Tab::Now))))
+                let source = loading::moment(worker, &scene.source, round).await?;
+                Ok(Some(Arrival::on(scene.with_source(source), Tab::Now)))
             }),
             Message::FollowLink => self.load(context, async |worker, _| loading::linked(worker).await),
             Message::Dialog(open) => (self.dialog, self.choice, self.error) = (open, None, None),
@@ -160,18 +181,42 @@ impl Component for App {
 }
 
 impl App {
-    fn change(&mut self, change: impl FnOnce(&mut History)) {
+    /// The policy whose settings are shown, and that a config or a test is made for.
+    fn policy(&self) -> String {
+        let chosen =
+            self.policy.as_ref().filter(|name| self.policies.iter().any(|policy| policy.name == **name));
+        chosen.or(self.view.as_ref().map(|view| &view.leading)).map_or(DEFAULT_POLICY.into(), String::clone)
+    }
+
+    fn show(&mut self, tab: Tab) {
+        (self.tab, self.content, self.outdated) = (tab, None, true);
+        if tab != Tab::Export {
+            self.linked_tab = tab;
+        }
+    }
+
+    fn jump(&mut self, change: impl FnOnce(&mut History)) {
+        self.jumps += 1;
+        self.change(false, change);
+    }
+
+    fn change(&mut self, is_linked: bool, change: impl FnOnce(&mut History)) {
         let Some(history) = &mut self.history else { return };
         let before = history.now.clone();
         change(history);
-        if history.now.setup.settings != before.setup.settings || history.now.hidden != before.hidden {
+        if history.now.setup.config != before.setup.config {
+            self.policy = None;
+        }
+        if history.now.in_force().settings != before.in_force().settings
+            || history.now.hidden != before.hidden
+        {
             self.stopped.clear();
         }
-        if history.now != before {
+        if history.now != before && !is_linked {
             forget_link();
         }
         if history.now.source != before.source {
-            (self.content, self.pod) = (None, None);
+            (self.content, self.pod, self.second) = (None, None, None);
         }
         self.outdated = true;
     }
@@ -182,9 +227,10 @@ impl App {
         files: impl Future<Output = Result<Vec<File>, Failure>> + 'static,
         node: Option<String>,
     ) {
-        let labels = self.view.as_ref().map(|view| view.node.labels.clone()).unwrap_or_default();
+        let shown_node = self.view.as_ref().and_then(|view| view.node.name.clone());
+        let opening = Opening { node, shown_node, ..Opening::default() };
         self.load(context, async move |worker, scene| {
-            loading::own_files(worker, scene, files.await?, node, labels).await.map(Some)
+            worker.all_or_nothing(loading::own_files(worker, scene, files.await?, opening)).await.map(Some)
         });
     }
 
@@ -217,21 +263,17 @@ impl App {
                 .iter()
                 .rev()
                 .find(|policy| !self.policies.is_empty() && !self.policies.contains(policy));
-            self.policy = added.map_or(self.policy.clone(), |policy| policy.name.clone());
+            self.policy = added.map(|policy| policy.name.clone()).or(self.policy.take());
             self.policies = policies.into();
         }
         match arrival {
             Some(Arrival::Choice(files, nodes)) => (self.dialog, self.choice) = (true, Some((files, nodes))),
-            Some(Arrival::Scene(scene, pod, tab)) => {
-                let before = self.history.as_ref().and_then(|history| history.now.setup.config.as_ref());
-                let new_config = scene.setup.config.as_ref().filter(|config| Some(*config) != before);
-                let named = new_config
-                    .and_then(|config| self.policies.iter().find(|policy| config["policy"] == policy.name));
-                self.policy = named.map_or(self.policy.clone(), |policy| policy.name.clone());
-                self.history.get_or_insert_with(|| History::new(scene.clone()));
-                self.change(|history| history.apply(Edit::once(|now| *now = scene)));
-                (self.pod, self.tab) = (pod.or(self.pod.take()), tab.unwrap_or(self.tab));
-                (self.dialog, self.choice, self.content) = (false, None, None);
+            Some(Arrival::Scene(scene, Focus { pod, tab, second, is_linked })) => {
+                self.history.get_or_insert_with(|| History::new((*scene).clone()));
+                self.change(is_linked, |history| history.apply(Edit::once(|now| *now = *scene)));
+                self.show(tab.unwrap_or(self.tab));
+                (self.pod, self.second) = (pod.or(self.pod.take()), second.or(self.second));
+                (self.dialog, self.choice, self.jumps) = (false, None, self.jumps + 1);
                 self.stopped.clear();
             }
             None => {}
@@ -246,9 +288,17 @@ impl App {
         let names = self.policies.iter().map(|policy| policy.name.clone());
         let policies =
             names.filter(|name| !scene.hidden.contains(name) && !self.stopped.contains(name)).collect();
-        let question = Question { setup: scene.setup.clone(), policies, pod: self.pod.clone() };
-        let mut inquiry =
-            Inquiry { scene, question, tab: self.tab, souvenir: self.souvenir, policy: self.policy.clone() };
+        let question = Question {
+            setup: scene.in_force(),
+            policies,
+            pod: self.pod.clone(),
+            files: self.worker.policy_files(),
+        };
+        let App { tab, linked_tab, second, souvenir, .. } = *self;
+        let (mut inquiry, follows_config) = (
+            Inquiry { scene, question, tab, linked_tab, second, souvenir, policy: self.policy() },
+            self.policy.is_none(),
+        );
         let (worker, link) = (Rc::clone(&self.worker), context.link().clone());
         context.link().send_future(async move {
             let request = EngineRequest::View(inquiry.question.clone());
@@ -258,6 +308,9 @@ impl App {
                 Err(failure) => return Message::ViewFailed(failure),
             };
             inquiry.question.pod = view.chosen.map(|pod| view.pods[pod].key.clone());
+            if follows_config {
+                inquiry.policy.clone_from(&view.leading);
+            }
             // A policy that fails on this node would end a whole replay or export.
             let failed =
                 |name: &String| view.rulings.iter().any(|(one, ruling)| one == name && ruling.is_err());

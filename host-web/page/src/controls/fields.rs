@@ -17,6 +17,30 @@ impl<T> PartialEq for Unchanging<T> {
     }
 }
 
+/// What the fields below are about: a state of the scene, and a pod or a policy. When it changes, they drop what
+/// was typed and not taken.
+#[derive(Clone, PartialEq)]
+pub struct Subject(pub usize, pub String);
+
+/// What was typed or slid to.
+pub struct Entry {
+    pub text: String,
+    /// What tells the slider from every other, if it was one.
+    pub slider: Option<String>,
+}
+
+impl Entry {
+    /// Refuses a small number with no unit: nobody means that many bytes.
+    pub fn check_unit(&self) -> Result<(), String> {
+        match self.text.parse::<f64>() {
+            Ok(number) if number > 0.0 && number < 1_048_576.0 => {
+                Err(format!("{number} means {number} bytes: add a unit, such as {number}Mi"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 /// The value of the list that an event came from.
 pub fn chosen(event: &Event) -> String {
     event.target_unchecked_into::<HtmlSelectElement>().value()
@@ -84,8 +108,8 @@ pub struct FieldProps {
     /// With a placeholder, it has several lines.
     #[prop_or_default]
     pub lines: Option<AttrValue>,
-    /// Takes what was typed or slid to, or says what is wrong with it.
-    pub on_text: Callback<String, Result<(), String>>,
+    /// Takes an entry, or says what is wrong with it.
+    pub on_entry: Callback<Entry, Result<(), String>>,
 }
 
 /// A text field, with a slider if it has a track.
@@ -93,21 +117,25 @@ pub struct FieldProps {
 pub fn Field(props: &FieldProps) -> Html {
     let draft = use_state_eq(|| None::<String>);
     let error = use_state_eq(|| None::<String>);
-    use_effect_with(props.text.clone(), {
+    let subject = use_context::<Subject>();
+    let about = subject.as_ref().map(|Subject(_, about)| about.clone()).unwrap_or_default();
+    use_effect_with((props.text.clone(), subject), {
         let (draft, error) = (draft.clone(), error.clone());
         move |_| [draft, error].iter().for_each(|state| state.set(None))
     });
     let commit = Callback::from({
-        let (draft, error, on_text) = (draft.clone(), error.clone(), props.on_text.clone());
-        move |text: String| {
-            let result = on_text.emit(text.trim().into());
+        let (draft, error, on_entry) = (draft.clone(), error.clone(), props.on_entry.clone());
+        move |Entry { text, slider }| {
+            let result = on_entry.emit(Entry { text: text.trim().into(), slider });
             draft.set(result.is_err().then_some(text));
             error.set(result.err());
         }
     });
     let value = draft.as_deref().unwrap_or(&props.text).to_owned();
     let oninput = move |event: InputEvent| draft.set(Some(typed(&event)));
-    let onchange = commit.reform(|event: Event| typed(&event));
+    let onchange = commit.reform(|event: Event| Entry { text: typed(&event), slider: None });
+    let name = format!("{} {about}", props.id);
+    let commit = commit.reform(move |text| Entry { text, slider: Some(name.clone()) });
     let (id, invalid) = (props.id.clone(), error.is_some().to_string());
     let control = html! {
         <>
@@ -168,6 +196,7 @@ pub struct SizeField {
     pub id: &'static str,
     pub label: &'static str,
     pub hint: &'static str,
+    /// As the model has it, which is not what was set where that is impossible.
     pub measured: Option<u64>,
     pub set: Option<u64>,
     /// The slider's ends. A typed size may be larger.
@@ -175,19 +204,21 @@ pub struct SizeField {
 }
 
 impl SizeField {
-    pub fn html(self, on_size: Callback<u64>) -> Html {
+    pub fn html(self, on_size: Callback<(u64, Option<String>)>) -> Html {
         let SizeField { id, label, hint, measured, set, range: (least, most) } = self;
-        let on_text = move |text: String| {
-            let Size(bytes) = text.parse()?;
+        let on_entry = move |entry: Entry| {
+            entry.check_unit()?;
+            let Size(bytes) = entry.text.parse()?;
             if bytes < least {
                 return Err(format!("the least is {}", human(least)));
             }
-            on_size.emit(bytes);
+            on_size.emit((bytes, entry.slider));
             Ok(())
         };
         let stops = stops::sizes(least as f64, most as f64);
         let track = Track { stops, value: set.or(measured).unwrap_or(0) as f64, unit: Unit::Bytes };
-        let text = set.map(|bytes| Size(bytes).to_string()).or(measured.map(human)).unwrap_or_default();
-        html! { <Field {id} {label} {hint} {text} changed={set.is_some()} {track} {on_text}/> }
+        let text = set.filter(|_| measured.is_none() || measured == set).map(|bytes| Size(bytes).to_string());
+        let text = text.or(measured.map(human)).unwrap_or_default();
+        html! { <Field {id} {label} {hint} {text} changed={set.is_some()} {track} {on_entry}/> }
     }
 }

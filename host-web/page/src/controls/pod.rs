@@ -6,7 +6,7 @@ use playground_model::scene::{Choice, Edits, PodEdit};
 use playground_model::view::{Pod, View};
 use yew::prelude::*;
 
-use super::fields::{Field, SizeField, Unchanging, labelled, select, typed};
+use super::fields::{Entry, Field, SizeField, Unchanging, labelled, select, typed};
 use super::node::scale;
 use crate::scene::{Edit, Scene};
 use crate::words::pod_name;
@@ -64,8 +64,7 @@ pub fn PodControls(props: &Props) -> Html {
         }
     };
     html! {
-        <details open=true>
-            <summary>{"A pod"}</summary>
+        <>
             if let Some(pod) = view.chosen.map(|pod| &view.pods[pod]) {
                 {labelled("pod", "Pod", false, chooser("pod", view, props.on_pod.clone()), "")}
                 {fields(props, pod)}
@@ -78,7 +77,7 @@ pub fn PodControls(props: &Props) -> Html {
                 <button id="add-pod" disabled={!usable}>{"Add"}</button>
                 if taken { <p class="invalid">{"The node has a pod of this name."}</p> }
             </form>
-        </details>
+        </>
     }
 }
 
@@ -92,15 +91,14 @@ fn fields(props: &Props, pod: &Pod) -> Html {
     let most = scale(&props.view.node).saturating_mul(2);
     let size = |id, label, hint, measured, figure: fn(&mut PodEdit) -> &mut Option<u64>| {
         let key = pod.key.clone();
-        let on_size = move |bytes| {
-            Edit::by(&format!("{id} {key}"), change(&key, move |pod| *figure(pod) = Some(bytes)))
-        };
+        let on_size =
+            move |(bytes, slider)| Edit::by(slider, change(&key, move |pod| *figure(pod) = Some(bytes)));
         SizeField { id, label, hint, measured, set: *figure(&mut set.clone()), range: (0, most) }
             .html(edit.reform(on_size))
     };
     let on_priority = {
         let (key, edit) = (pod.key.clone(), edit.clone());
-        move |text: String| {
+        move |Entry { text, .. }| {
             let priority = text.parse().map_err(|_| "expected a whole number, such as 1000".to_owned())?;
             edit.emit(Edit::once(change(&key, move |pod| pod.priority = Some(priority))));
             Ok(())
@@ -124,7 +122,7 @@ fn fields(props: &Props, pod: &Pod) -> Html {
             {size("pod-swap", "Swap in use", "", pod.swap, |pod| &mut pod.swap)}
             {size("pod-request", "Request", "", Some(pod.request), |pod| &mut pod.request)}
             {size("pod-limit", "Limit (0 is none)", "", pod.limit.or(Some(0)), |pod| &mut pod.limit)}
-            <Field id="pod-priority" label="Priority" text={pod.priority.to_string()} changed={set.priority.is_some()} on_text={on_priority}/>
+            <Field id="pod-priority" label="Priority" text={pod.priority.to_string()} changed={set.priority.is_some()} on_entry={on_priority}/>
             {labelled("pod-choice", "Swap annotation", set.choice.is_some(), choice, "")}
             <button id="remove-pod" class="wide" onclick={remove}>{"Remove this pod"}</button>
         </>

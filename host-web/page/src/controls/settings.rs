@@ -5,12 +5,12 @@ use std::rc::Rc;
 
 use serde_json::Value as Json;
 use swapwarden_core::api::{Amount, Description, SettingSpec, Value};
-use swapwarden_core::settings::{Given, parse, to_json};
+use swapwarden_core::settings::{Given, SWAP_FOR, parse, to_json};
 use swapwarden_core::text::printable;
 use swapwarden_core::units::Size;
 use yew::prelude::*;
 
-use super::fields::{Field, Track, Unchanging, Unit, labelled, select};
+use super::fields::{Entry, Field, Track, Unchanging, Unit, labelled, select};
 use super::stops;
 use crate::scene::Edit;
 use crate::words::sentence;
@@ -21,6 +21,9 @@ const LARGEST_SIZE: f64 = (4_u64 << 30) as f64;
 pub struct Props {
     pub policies: Rc<[Description]>,
     pub policy: String,
+    /// From the config, or from the recording or the test that the node is of.
+    pub inherited: BTreeMap<String, Json>,
+    /// The user's own, over those.
     pub settings: BTreeMap<String, Json>,
     /// Why the policy gives no decision.
     pub refusal: Option<String>,
@@ -40,36 +43,41 @@ pub fn Settings(props: &Props) -> Html {
     };
     let chooser = chooser("policy", &props.policies, &props.policy, props.on_policy.clone());
     let controls = policy.settings.iter().map(|spec| {
-        html! { <Setting key={spec.name.as_str()} spec={spec.clone()} given={props.settings.get(&spec.name).cloned()} edit={Unchanging(props.edit.clone())}/> }
+        html! { <Setting key={spec.name.as_str()} spec={spec.clone()} inherited={props.inherited.get(&spec.name).cloned()} given={props.settings.get(&spec.name).cloned()} edit={Unchanging(props.edit.clone())}/> }
     });
     html! {
-        <details open=true class="settings">
-            <summary>{"A policy's settings"}</summary>
+        <div class="settings">
             {labelled("policy", "Policy", false, chooser, &sentence(&policy.summary))}
             if let Some(refusal) = &props.refusal { <p class="invalid" role="alert">{printable(refusal)}</p> }
             if policy.settings.is_empty() { <p class="hint">{"It has no settings."}</p> }
             <div>{for controls}</div>
-        </details>
+        </div>
     }
 }
 
 #[derive(PartialEq, Properties)]
 struct SettingProps {
     spec: SettingSpec,
+    inherited: Option<Json>,
     given: Option<Json>,
     edit: Unchanging<Edit>,
 }
 
 #[component]
-fn Setting(SettingProps { spec, given, edit }: &SettingProps) -> Html {
-    let value =
-        given.clone().and_then(|given| parse(spec, &Given::Data(given)).ok()).unwrap_or(spec.default.clone());
-    let on_text = Callback::from({
+fn Setting(SettingProps { spec, inherited, given, edit }: &SettingProps) -> Html {
+    let read = |given: &Option<Json>| parse(spec, &Given::Data(given.clone()?)).ok();
+    let untouched = read(inherited).unwrap_or(spec.default.clone());
+    let value = read(given).unwrap_or(untouched.clone());
+    let on_entry = Callback::from({
         let (spec, edit) = (spec.clone(), edit.0.clone());
-        move |text: String| {
-            let value = parse(&spec, &Given::Data(data(&spec.default, &text)?))?;
-            let (name, written) = (spec.name.clone(), (value != spec.default).then(|| write(&value)));
-            edit.emit(Edit::by(&spec.name, move |scene| match written {
+        move |entry: Entry| {
+            if matches!(spec.default, Value::Size(_) | Value::Amount(_)) {
+                entry.check_unit()?;
+            }
+            let value = parse(&spec, &Given::Data(data(&spec, &entry.text)?))?;
+            let is_own = value != spec.default || value != untouched;
+            let (name, written) = (spec.name.clone(), is_own.then(|| write(&value)));
+            edit.emit(Edit::by(entry.slider, move |scene| match written {
                 Some(written) => drop(scene.setup.settings.insert(name, written)),
                 None => drop(scene.setup.settings.remove(&name)),
             }));
@@ -83,7 +91,7 @@ fn Setting(SettingProps { spec, given, edit }: &SettingProps) -> Html {
         _ => Vec::new(),
     };
     if !choices.is_empty() {
-        let on_choice = Callback::from(move |choice| drop(on_text.emit(choice)));
+        let on_choice = Callback::from(move |text| drop(on_entry.emit(Entry { text, slider: None })));
         let list = select(&id, choices.into_iter().map(|choice| (choice.clone(), choice)), &text, on_choice);
         return labelled(&id, &spec.name, changed, list, &spec.doc);
     }
@@ -93,7 +101,7 @@ fn Setting(SettingProps { spec, given, edit }: &SettingProps) -> Html {
         Value::NumberMap(_) => Some("KEY=NUMBER on each line".into()),
         _ => None,
     };
-    html! { <Field {id} label={spec.name.clone()} hint={spec.doc.clone()} {text} {changed} track={track(spec, &value)} {lines} {on_text}/> }
+    html! { <Field {id} label={spec.name.clone()} hint={spec.doc.clone()} {text} {changed} track={track(spec, &value)} {lines} {on_entry}/> }
 }
 
 fn track(spec: &SettingSpec, value: &Value) -> Option<Track> {
@@ -140,13 +148,13 @@ fn text(value: &Value) -> String {
 }
 
 /// What was typed, in the shape of a setting's kind.
-fn data(kind: &Value, text: &str) -> Result<Json, String> {
+fn data(spec: &SettingSpec, text: &str) -> Result<Json, String> {
     let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-    let entries: Option<Json> = match kind {
+    let entries: Option<Json> = match spec.default {
         Value::TextList(_) => Some(lines.collect()),
-        Value::TextMap(_) => lines.map(|line| line.split_once('=')).collect(),
+        Value::TextMap(_) if spec.name != SWAP_FOR => lines.map(|line| line.split_once('=')).collect(),
         // A key can be a selector, which has an `=` of its own.
-        Value::NumberMap(_) => lines.map(|line| line.rsplit_once('=')).collect(),
+        Value::TextMap(_) | Value::NumberMap(_) => lines.map(|line| line.rsplit_once('=')).collect(),
         _ => Some(text.into()),
     };
     entries.ok_or("expected KEY=VALUE on each line".into())

@@ -12,17 +12,32 @@ use plotters_backend::{BackendColor, BackendCoord, BackendStyle, BackendTextStyl
 use web_sys::Element;
 use yew::prelude::*;
 
-const CLASSES: [&str; 10] =
-    ["axis", "grid", "line-0", "line-1", "line-2", "line-3", "line-4", "line-5", "line-6", "line-7"];
+const CLASSES: [&str; 12] = [
+    "axis",
+    "grid",
+    "steady",
+    "brake-limit",
+    "line-0",
+    "line-1",
+    "line-2",
+    "line-3",
+    "line-4",
+    "line-5",
+    "line-6",
+    "line-7",
+];
 pub const AXIS: RGBColor = RGBColor(0, 0, 0);
 pub const GRID: RGBColor = RGBColor(1, 0, 0);
+pub const STEADY: RGBColor = RGBColor(2, 0, 0);
+pub const BRAKE: RGBColor = RGBColor(3, 0, 0);
+const FIRST_LINE: usize = 4;
 
 pub type Drawn<T = ()> = Result<T, DrawingAreaErrorKind<Infallible>>;
 type Done = Result<(), DrawingErrorKind<Infallible>>;
 
 /// The colour and the class of a chart's nth line.
 pub fn line(index: usize) -> (RGBColor, &'static str) {
-    let at = 2 + index % (CLASSES.len() - 2);
+    let at = FIRST_LINE + index % (CLASSES.len() - FIRST_LINE);
     (RGBColor(u8::try_from(at).unwrap_or(0), 0, 0), CLASSES[at])
 }
 

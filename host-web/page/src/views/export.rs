@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use gloo::file::{Blob, ObjectUrl};
-use playground_model::request::Export;
+use playground_model::request::{Export, Exported};
 use swapwarden_core::api::Description;
+use swapwarden_core::text::printable;
 use yew::prelude::*;
 
 use crate::controls::settings::chooser;
@@ -21,8 +22,6 @@ struct Offer {
     id: &'static str,
     title: &'static str,
     about: &'static str,
-    /// The file's name, and a command that takes it. `POLICY` stands for the chosen policy.
-    file: Option<(&'static str, &'static str)>,
 }
 
 const OFFERS: [Offer; 5] = [
@@ -31,36 +30,31 @@ const OFFERS: [Offer; 5] = [
         id: "export-link",
         title: "A link",
         about: "The node, your changes and the settings are in the link itself, so whoever has it can read the names and \
-                labels of your pods. A policy or a recording of your own is not in it.",
-        file: None,
+                labels of your pods.",
     },
     Offer {
         souvenir: Souvenir::File(Export::Config),
         id: "export-config",
         title: "The agent's config",
         about: "The policy with your settings, in the mode that only observes.",
-        file: Some(("config.yaml", "swapwarden rank --node NAME --config config.yaml")),
     },
     Offer {
         souvenir: Souvenir::File(Export::Test),
         id: "export-test",
         title: "A policy test",
         about: "This node and these settings, expecting the level, the victim and the order that the policy gives now.",
-        file: Some(("playground-test.yaml", "swapwarden policy test playground-test.yaml --policy POLICY")),
     },
     Offer {
         souvenir: Souvenir::File(Export::Capture),
         id: "export-capture",
         title: "A capture",
         about: "The node with your changes, as a file that every command reads.",
-        file: Some(("node.json", "swapwarden compare node.json")),
     },
     Offer {
         souvenir: Souvenir::File(Export::Decisions),
         id: "export-decisions",
         title: "The decisions",
         about: "Every field of each policy's decision, as the command line gives them.",
-        file: Some(("decisions.json", "swapwarden compare node.json -o json")),
     },
 ];
 
@@ -68,7 +62,7 @@ const OFFERS: [Offer; 5] = [
 pub struct Props {
     pub souvenir: Souvenir,
     /// `None` while it is being made.
-    pub text: Option<Result<Rc<str>, String>>,
+    pub text: Option<Result<Rc<Exported>, String>>,
     pub policies: Rc<[Description]>,
     pub policy: String,
     pub on_souvenir: Callback<Souvenir>,
@@ -78,7 +72,9 @@ pub struct Props {
 #[component]
 pub fn ExportView(props: &Props) -> Html {
     let offer = OFFERS.iter().find(|offer| offer.souvenir == props.souvenir).unwrap_or(&OFFERS[0]);
-    let text = props.text.clone().and_then(Result::ok).unwrap_or_default();
+    let exported = props.text.clone().and_then(Result::ok).unwrap_or_default();
+    let text: Rc<str> = exported.text.as_str().into();
+    let file = if let Souvenir::File(kind) = offer.souvenir { Some(kind.file_name()) } else { None };
     let url = use_memo(text.clone(), |text| ObjectUrl::from(Blob::new(&**text)));
     let copied = use_state_eq(|| None::<Rc<str>>);
     let was_copied = copied.as_ref() == Some(&text);
@@ -107,11 +103,11 @@ pub fn ExportView(props: &Props) -> Html {
                 if matches!(offer.souvenir, Souvenir::File(Export::Config | Export::Test)) {
                     <label class="row">{"Policy"}{chooser("export-policy", &props.policies, &props.policy, props.on_policy.clone())}</label>
                 }
-                if let Some((name, _)) = offer.file.filter(|_| !text.is_empty()) {
+                if let Some(name) = file.filter(|_| !text.is_empty()) {
                     <a id="download" class="button primary" href={url.to_string()} download={name}>{"Download "}{name}</a>
                 }
                 if let Some(onclick) = copy {
-                    <button class={classes!(offer.file.is_none().then_some("primary"))} disabled={text.is_empty()} aria-live="polite" {onclick}>
+                    <button class={classes!(file.is_none().then_some("primary"))} disabled={text.is_empty()} aria-live="polite" {onclick}>
                         {if was_copied { "Copied" } else { "Copy" }}
                     </button>
                 }
@@ -119,11 +115,12 @@ pub fn ExportView(props: &Props) -> Html {
             if let Some(Err(cause)) = &props.text {
                 <p class="notice bad" role="alert">{sentence(cause)}</p>
             } else {
-                <textarea id="exported" readonly=true aria-label={offer.title} rows={if offer.file.is_some() { "18" } else { "5" }} value={text.to_string()}/>
+                <textarea id="exported" readonly=true aria-label={offer.title} rows={if file.is_some() { "18" } else { "5" }} value={text.to_string()}/>
             }
-            if let Some((_, command)) = offer.file {
-                <p class="hint">{"On the command line: "}<code>{command.replace("POLICY", &props.policy)}</code></p>
+            if let Some(command) = &exported.command {
+                <p class="hint">{"On the command line: "}<code id="command">{printable(command)}</code></p>
             }
+            <div id="caveats">{for exported.caveats.iter().map(|caveat| html! { <p class="notice">{printable(caveat)}</p> })}</div>
         </section>
     }
 }

@@ -14,7 +14,7 @@ use crate::words::{pod_name, sentence};
 const LANE: i32 = 52;
 const ASSUMPTIONS: [&str; 6] = [
     "The pod's largest container gains memory that it keeps. Every other pod stays as it is.",
-    "Growth is slow. No policy sees a rate, so one that watches growth or thrashing would fire earlier on a fast leak, and every grace period runs out.",
+    "Growth is slow: a policy is told that it took five minutes, and every grace period runs out. On a fast leak, one that watches rates would fire earlier.",
     "The kernel drops page cache first. With 64Mi of RAM left, it swaps from every container that has allowance, in proportion, at no cost. When it cannot, its OOM killer strikes.",
     "An evicted pod frees all of its memory at once, and does not come back. Stalls end with it, and nothing is read back from swap.",
     "swapwarden's guard rails apply to every policy, but for the budget of evictions a minute.",

@@ -1,5 +1,7 @@
 //! The node's RAM and swap, as bars split by pod.
 
+use std::cmp::Reverse;
+
 use playground_model::view::{Pod, View};
 use swapwarden_core::api::Level;
 use swapwarden_core::text::human;
@@ -8,7 +10,7 @@ use yew::prelude::*;
 use super::swatch;
 use crate::words::{percent, pod_name};
 
-/// The largest pods have a segment each, and the rest share one.
+/// The largest pods and the chosen one have a segment each, and the rest share one.
 const NAMED: [&str; 5] = ["pod-1", "pod-2", "pod-3", "pod-4", "pod-5"];
 
 struct Segment {
@@ -21,9 +23,18 @@ fn segment(class: &'static str, label: &str, bytes: u64) -> Segment {
     Segment { class, label: label.into(), bytes }
 }
 
+/// The pods that get a segment, in the view's order so that their colours stay put, and then the rest.
+fn by_prominence(view: &View) -> Vec<&Pod> {
+    let size = |pod: &Pod| pod.ram.unwrap_or(0).saturating_add(pod.swap.unwrap_or(0));
+    let mut order: Vec<usize> = (0..view.pods.len()).collect();
+    order.sort_by_key(|&pod| (view.chosen != Some(pod), Reverse(size(&view.pods[pod]))));
+    order[..view.pods.len().min(NAMED.len())].sort_unstable();
+    order.into_iter().map(|pod| &view.pods[pod]).collect()
+}
+
 /// The pods' segments, then one for the rest of what is `used`.
-fn users(pods: &[Pod], figure: fn(&Pod) -> Option<u64>, used: Option<u64>) -> Vec<Segment> {
-    let sum = |pods: &[Pod]| pods.iter().filter_map(figure).fold(0, u64::saturating_add);
+fn users(pods: &[&Pod], figure: fn(&Pod) -> Option<u64>, used: Option<u64>) -> Vec<Segment> {
+    let sum = |pods: &[&Pod]| pods.iter().copied().filter_map(figure).fold(0, u64::saturating_add);
     let named = pods
         .iter()
         .zip(NAMED)
@@ -36,16 +47,16 @@ fn users(pods: &[Pod], figure: fn(&Pod) -> Option<u64>, used: Option<u64>) -> Ve
 }
 
 pub fn memory(view: &View) -> Html {
-    let node = &view.node;
+    let (node, pods) = (&view.node, by_prominence(view));
     let used =
         node.ram.zip(node.available).map(|(ram, left)| ram.saturating_sub(left).saturating_sub(node.balloon));
-    let mut ram = users(&view.pods, |pod| pod.ram, used);
+    let mut ram = users(&pods, |pod| pod.ram, used);
     ram.extend([
         segment("balloon", "balloon", node.balloon),
         segment("free", "available", node.available.unwrap_or(0)),
     ]);
     let mut swap = users(
-        &view.pods,
+        &pods,
         |pod| pod.swap,
         node.swap.zip(node.swap_free).map(|(all, free)| all.saturating_sub(free)),
     );
@@ -73,8 +84,8 @@ pub fn memory(view: &View) -> Html {
         <section class="card" id="memory">
             {patterns()}
             <h2>{"Where the memory is"}</h2>
-            {bar("RAM", node.ram, &ram, &marks(&node.ram_thresholds, node.ram, node.available, node.kubelet_available))}
-            {bar("Swap", node.swap, &swap, &marks(&node.swap_thresholds, node.swap, node.swap_free, node.swap_free))}
+            {bar("RAM", node.ram, &ram, &marks(&node.ram_thresholds, node.ram, node.available, node.kubelet_available), node.shortfall)}
+            {bar("Swap", node.swap, &swap, &marks(&node.swap_thresholds, node.swap, node.swap_free, node.swap_free), 0)}
             if node.swap > Some(0) {
                 <p class="hint">
                     {"Free swap is "}<b>{"reachable"}</b>{" only where a pod is allowed more swap and has memory to move there. \
@@ -85,7 +96,13 @@ pub fn memory(view: &View) -> Html {
     }
 }
 
-fn bar(title: &'static str, whole: Option<u64>, segments: &[Segment], marks: &[(f64, String)]) -> Html {
+fn bar(
+    title: &'static str,
+    whole: Option<u64>,
+    segments: &[Segment],
+    marks: &[(f64, String)],
+    excess: u64,
+) -> Html {
     let segments: Vec<&Segment> = segments.iter().filter(|segment| segment.bytes > 0).collect();
     let heading = html! { <h3>{title}<span>{whole.filter(|&bytes| bytes > 0).map(human).unwrap_or_default()}</span></h3> };
     if segments.is_empty() {
@@ -126,16 +143,22 @@ fn bar(title: &'static str, whole: Option<u64>, segments: &[Segment], marks: &[(
             </g>
         }
     });
+    let used: f64 =
+        segments.iter().filter(|segment| segment.class != "free").map(|segment| segment.bytes as f64).sum();
+    let overhang = (excess > 0).then(|| html! {
+        <rect class="excess" x={percent(used - excess as f64, whole)} width={percent((excess as f64).max(whole / 200.0), whole)} y="1" height="42"/>
+    });
     let description =
         marks.iter().map(|(_, label)| label.as_str()).chain([title]).collect::<Vec<_>>().join(", ");
     html! {
-        <figure class={classes!("bar", (marks.len() > 1).then_some("tall"))}>
+        <figure class="bar" data-bar={title} data-marks={marks.len().to_string()}>
             {heading}
-            <svg class="segments" width="100%" height="44" role="img" aria-label={description}>{parts}{for flags}</svg>
+            <svg class="segments" width="100%" height="44" role="img" aria-label={description}>{parts}{overhang}{for flags}</svg>
             <ul class="legend">
-                {for segments.iter().filter(|segment| segment.bytes as f64 > whole / 2000.0 || segment.class == "reachable").map(|segment| html! {
-                    <li data-part={segment.class}>{swatch(segment.class)}<span class="name">{&segment.label}</span><b>{human(segment.bytes)}</b></li>
+                {for segments.iter().filter(|segment| segment.bytes as f64 > whole / 2000.0 || segment.class == "reachable" || NAMED.contains(&segment.class)).map(|segment| html! {
+                    <li data-part={segment.class} data-bytes={segment.bytes.to_string()}>{swatch(segment.class)}<span class="name">{&segment.label}</span><b>{human(segment.bytes)}</b></li>
                 })}
+                if excess > 0 { <li data-part="excess">{swatch("excess")}{"more than fits"}<b>{human(excess)}</b></li> }
             </ul>
         </figure>
     }

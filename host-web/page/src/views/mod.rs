@@ -1,7 +1,10 @@
 //! The pictures. The Content-Security-Policy allows no inline style, so lengths are attributes in SVG.
 
 mod chart;
+mod courses;
 pub mod export;
+pub mod finding;
+pub mod fit;
 pub mod growth;
 pub mod headline;
 pub mod memory;

@@ -65,18 +65,20 @@ fn row(pod: &Pod, whole: f64, chosen: bool, on_pod: &Callback<String>) -> Html {
     let priority = if pod.priority == 0 { String::new() } else { format!(", priority {}", pod.priority) };
     let (namespace, name) = pod_parts(&pod.key);
     let about = format!("{namespace}{}{class}{priority}", if namespace.is_empty() { "" } else { ", " });
+    let grown = (pod.grown >= 1 << 20)
+        .then(|| html! { <b class="grown">{format!("▲ {} ", size(Some(pod.grown)))}</b> });
     let figures =
         [("RAM", pod.ram), ("swap", pod.swap), ("request", Some(pod.request)), ("allowance", pod.allowance)];
     html! {
         <button class="pod" aria-pressed={chosen.to_string()} data-pod={pod.key.clone()} title={printable(&pod.key)} onclick={on_pod.reform(move |_| key.clone())}>
-            <span class="who"><span class="name">{name}</span><small>{about}</small></span>
+            <span class="who"><span class="name">{name}</span><small>{grown}{about}</small></span>
             <svg width="100%" height="20" aria-hidden="true">
                 <rect class="resident" width={percent(bytes(pod.ram), whole)} height="12"/>
                 <rect class="swapped" x={percent(bytes(pod.ram), whole)} width={percent(bytes(pod.swap), whole)} height="12"/>
                 <rect class="request" y="15" width={percent(request, whole)} height="4"/>
                 <rect class="allowance" y="15" x={percent(request, whole)} width={percent(bytes(pod.allowance), whole)} height="4"/>
             </svg>
-            {for figures.map(|(name, figure)| html! { <span class="figure" data-figure={name}><span class="mark">{name}{" "}</span>{size(figure)}</span> })}
+            {for figures.map(|(name, figure)| html! { <span class="figure" data-figure={name} data-bytes={figure.map(|bytes| bytes.to_string())}><span class="mark">{name}{" "}</span>{size(figure)}</span> })}
         </button>
     }
 }

@@ -125,6 +125,7 @@ fn column(props: &Props, ruling: &Ruling, reference: &[i64], rows: usize) -> Htm
             {badge(ruling.level, ruling.available)}
             {gauge(ruling)}
             <p class={classes!("act", victim.is_some().then_some("evicts"))} title={sentence(&ruling.act_reason)}>{words::act(ruling.act)}{victim.map(|name| format!(" {name}"))}</p>
+            {words::brakes(&ruling.brakes).map(|brakes| html! { <p class="act brakes" title={brakes.clone()}>{brakes}</p> })}
             <ol>{for rows}</ol>
         </>
     }

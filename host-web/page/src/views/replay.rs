@@ -7,37 +7,32 @@ use plotters::prelude::*;
 use swapwarden_core::api::Level;
 use yew::prelude::*;
 
-use super::badge;
 use super::chart::{self, AXIS, GRID, chart, use_width};
+use super::{badge, courses, swatch};
 use crate::controls::fields::typed;
 use crate::words::{self, pod_name, sentence};
 
 const PLOT: i32 = 250;
 const LANE: i32 = 30;
 /// Left of the plot, for the labels of its axis. The style sheet lines the scrubber up with it.
-const GUTTER: i32 = 48;
-/// A browser rounds the scrubber's value, which must still reach the last round.
-const SLACK: f64 = 1e-6;
+pub const GUTTER: i32 = 48;
 
 #[derive(PartialEq, Properties)]
 pub struct Props {
     pub timeline: Rc<Timeline>,
-    /// Where the scrubber starts.
-    pub round: usize,
+    /// In seconds, so that the thumb stays under the chart's cursor although rounds are unevenly spaced.
+    pub now: f64,
+    pub on_scrub: Callback<f64>,
     pub on_open: Callback<usize>,
 }
 
 #[component]
-pub fn ReplayView(Props { timeline, round, on_open }: &Props) -> Html {
+pub fn ReplayView(Props { timeline, now, on_scrub, on_open }: &Props) -> Html {
     let frame = use_node_ref();
     let width = use_width(&frame);
-    let time_of = |round: usize| timeline.rounds.get(round).map_or(0.0, |(seconds, _)| *seconds);
-    // In seconds, so that the thumb stays under the chart's cursor although rounds are unevenly spaced.
-    let scrubbed = use_state_eq(|| time_of(*round));
-    let (now, end) = (*scrubbed, time_of(timeline.rounds.len().saturating_sub(1)));
-    let round = timeline.rounds.partition_point(|(seconds, _)| *seconds <= now + SLACK).saturating_sub(1);
+    let (now, end, round) = (*now, timeline.seconds(usize::MAX), timeline.round_at(*now));
     let Some((seconds, events)) = timeline.rounds.get(round) else { return html!() };
-    let oninput = move |event: InputEvent| scrubbed.set(typed(&event).parse().unwrap_or(0.0));
+    let oninput = on_scrub.reform(|event: InputEvent| typed(&event).parse().unwrap_or(0.0));
     let time = format!("{seconds:.1} s");
     let tracks = timeline
         .tracks
@@ -57,6 +52,7 @@ pub fn ReplayView(Props { timeline, round, on_open }: &Props) -> Html {
                 <ul class="legend">
                     <li><svg class="swatch" aria-hidden="true"><rect class="soft" y="4" width="100%" height="5"/></svg>{"soft pressure"}</li>
                     <li><svg class="swatch" aria-hidden="true"><rect class="hard" width="100%" height="100%"/></svg>{"hard pressure"}</li>
+                    <li>{swatch("brake")}{"a brake, from when it is set until its release"}</li>
                     <li><span class="sign bystander">{"▼"}</span>{"evicts"}</li>
                     <li><span class="sign held">{"‖"}</span>{"holds back"}</li>
                     <li><span class="sign">{"┄"}</span>{"after it would have acted otherwise: no longer its future"}</li>
@@ -69,6 +65,7 @@ pub fn ReplayView(Props { timeline, round, on_open }: &Props) -> Html {
                 </div>
                 {for tracks.iter().map(|(class, name, track)| stance(sample(*class), name, track, round, *seconds))}
             </section>
+            {courses::card(timeline, now, width)}
             <section class="card reasons" id="first-actions">
                 <h2>{"When each first acts"}</h2>
                 <dl>
@@ -81,7 +78,7 @@ pub fn ReplayView(Props { timeline, round, on_open }: &Props) -> Html {
     }
 }
 
-fn sample(class: Option<&'static str>) -> Html {
+pub fn sample(class: Option<&'static str>) -> Html {
     html! { <svg class="swatch stroke" aria-hidden="true">if class.is_some() { <polyline {class} points="0,6 28,6"/> }</svg> }
 }
 
@@ -89,13 +86,14 @@ fn stance(sample: Html, name: &str, track: &Track, round: usize, seconds: f64) -
     html! {
         <div class="stance" data-policy={name.to_owned()}>
             <h3>{sample}{name}</h3>
-            if let Some(Some(Stance { level, available, act, victim })) = track.stances.get(round) {
+            if let Some(Some(Stance { level, available, act, victim, brakes })) = track.stances.get(round) {
                 {badge(*level, *available)}
                 <span><b>{words::size(*available)}</b>{" left"}</span>
                 <span class={classes!("act", victim.is_some().then_some("evicts"))}>
                     {words::act(*act)}{victim.as_ref().map(|pod| format!(" {}", pod_name(pod)))}
                     if track.diverges_at.is_some_and(|at| at < seconds) { <small>{" (not its future)"}</small> }
                 </span>
+                {words::brakes(brakes).map(|brakes| html! { <span class="act brakes">{brakes}</span> })}
             } else {
                 <span class="hint">{"This round only supplies history."}</span>
             }
@@ -174,9 +172,18 @@ fn lane(timeline: &Timeline, name: &str, track: &Track, x: &dyn Fn(f64) -> i32) 
             .find(|(known, ..)| *known == act);
         signs.extend(sign.map(|(_, class, sign)| html! { <text class={classes!("sign", class)} x={from.to_string()} y="15" text-anchor="middle">{sign}</text> }));
     }
+    let is_braking =
+        |stance: &Option<Stance>| stance.as_ref().is_some_and(|stance| !stance.brakes.is_empty());
+    let (mut round, mut brakes) = (0, Vec::new());
+    for run in track.stances.chunk_by(|a, b| is_braking(a) == is_braking(b)) {
+        let (from, to) = (at(round), at(round + run.len()));
+        round += run.len();
+        brakes.extend(is_braking(&run[0]).then(|| html! { <rect class="brake" x={from.to_string()} width={(to - from).max(2).to_string()} y="14" height="16"/> }));
+    }
     let (end, parting) = (at(usize::MAX), track.diverges_at.map(x));
     html! {
         <>
+            {for brakes}
             <text class="lane-name" x={GUTTER.to_string()} y="15">{name}</text>
             <line class="lane thin" x1={GUTTER.to_string()} x2={parting.unwrap_or(end).to_string()} y1="22" y2="22"/>
             if let Some(parting) = parting { <line class="lane thin parted" x1={parting.to_string()} x2={end.to_string()} y1="22" y2="22"/> }

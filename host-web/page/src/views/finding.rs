@@ -1,0 +1,88 @@
+//! What the page has found, in a line: whether the node is short, and what the kubelet and the agent do about it.
+
+use playground_model::view::{Act, Ruling, Timeline, View};
+use swapwarden_core::api::Level;
+use swapwarden_core::config::DEFAULT_POLICY;
+use swapwarden_core::text::human;
+use yew::prelude::*;
+
+use crate::words::pod_name;
+
+fn subject(policy: &str) -> String {
+    match policy {
+        "kubelet" => "The kubelet".into(),
+        DEFAULT_POLICY => "swapwarden".into(),
+        other => other.into(),
+    }
+}
+
+fn state(level: Level, available: Option<i64>) -> &'static str {
+    match level {
+        Level::None if available.is_none() => "The node's memory use is unknown.",
+        Level::None => "The node is not short of memory.",
+        Level::Soft | Level::Hard => "The node is short of memory.",
+    }
+}
+
+fn line(clauses: impl IntoIterator<Item = Html>) -> Html {
+    clauses.into_iter().map(|clause| html! { <><span>{clause}</span>{" "}</> }).collect()
+}
+
+/// `pod` is the victim or, with none, the first in line.
+fn clause(policy: &str, act: Act, pod: Option<&String>) -> Html {
+    let (subject, pod) = (subject(policy), pod.map(|key| html! { <em>{pod_name(key)}</em> }));
+    match (act, pod) {
+        (Act::Evict, Some(pod)) => html! { <>{subject}{" evicts "}{pod}{" now."}</> },
+        (Act::Hold, _) => html! { <>{subject}{" holds back."}</> },
+        (Act::Wait, _) => html! { <>{subject}{" waits."}</> },
+        (_, Some(pod)) => html! { <>{subject}{" would take "}{pod}{" first."}</> },
+        (_, None) => html! { <>{subject}{" evicts nobody."}</> },
+    }
+}
+
+/// The first policy that is shown, against the one that the agent would run or, without that, the last.
+pub fn of_node(view: &View) -> Html {
+    let rulings: Vec<(&str, &Ruling)> = view
+        .rulings
+        .iter()
+        .filter_map(|(name, ruling)| Some((name.as_str(), ruling.as_ref().ok()?)))
+        .collect();
+    let ours = rulings.iter().find(|(name, _)| *name == view.leading).or(rulings.last());
+    let Some((&(their_name, theirs), &(our_name, ours))) = rulings.first().zip(ours) else {
+        return html!("No policy has a decision to show.");
+    };
+    let state = html!(state(ours.level, ours.available));
+    let does = |name, ruling: &Ruling| clause(name, ruling.act, ruling.first.map(|pod| &view.pods[pod].key));
+    let sees = |name, bytes: i64| html! { <>{subject(name)}{" sees "}<em>{human(bytes)}</em>{" left."}</> };
+    match (theirs.act, ours.act, theirs.available.zip(ours.available)) {
+        _ if their_name == our_name || (ours.level == Level::None && ours.available.is_none()) => {
+            line([state, does(our_name, ours)])
+        }
+        (Act::None, Act::None, Some((their_bytes, our_bytes))) if theirs.first == ours.first => {
+            line([state, sees(their_name, their_bytes), sees(our_name, our_bytes)])
+        }
+        (Act::None, Act::Wait | Act::Hold | Act::Evict, _) => {
+            line([state, html!(format!("{} does not notice.", subject(their_name))), does(our_name, ours)])
+        }
+        _ => line([state, does(their_name, theirs), does(our_name, ours)]),
+    }
+}
+
+/// In one round, by the policy that the agent would run or, without that, by the agent that made the recording.
+pub fn in_replay(timeline: &Timeline, round: usize, leading: &str) -> Html {
+    let tracks = timeline.tracks.iter().filter(|track| track.policy == leading).chain([&timeline.agent]);
+    let mut stances = tracks.filter_map(|track| Some((&track.policy, track.stances.get(round)?.as_ref()?)));
+    let Some((policy, stance)) = stances.next() else {
+        return html!("The recording has no decision to show.");
+    };
+    let state = format!(
+        "At {:.1} s: {}",
+        timeline.seconds(round),
+        state(stance.level, stance.available).to_lowercase()
+    );
+    let does = match stance.brakes.keys().next().filter(|_| stance.victim.is_none()) {
+        Some(braked) => html! { <>{subject(policy)}{" brakes "}<em>{pod_name(braked)}</em>{"."}</> },
+        None => clause(policy, stance.act, stance.victim.as_ref()),
+    };
+    line([html!(state), does])
+}
