@@ -59,7 +59,9 @@ export class Core {
       memory.set(bytes.subarray(start, start + length), address);
       if (at > 0) image.setUint32(blocks[at + 3], address, true);
     }
-    const run = ["decide@1.0.0", "remedies@1.1.0"].map((api) => this.exports[`swapwarden:policy/${api}#${name}`]).filter(Boolean)[0];
+    const run = ["decide@1.0.0", "remedies@1.1.0"]
+      .map((api) => this.exports[`swapwarden:policy/${api}#${name}`])
+      .filter(Boolean)[0];
     // Few arguments are passed as they are, and many by their address.
     return name === "validate" ? run(image.getUint32(0, true), image.getUint32(4, true)) : run(address);
   }

@@ -24,6 +24,7 @@ test("undo steps back one typed value, and redo forward", async (t) => {
 test("rejected text does not survive a reset, or move to another pod", async (t) => {
   const playground = await open(t);
   const rejected = () => playground.page.locator('[aria-invalid="true"]').count();
+  await playground.choose("#pod", "default/besteffort");
   for (const leave of [() => playground.click("#reset"), () => playground.choose("#pod", "default/innocent")]) {
     await playground.type("#pod-priority", "high");
     assert.equal(await rejected(), 1);
@@ -66,7 +67,9 @@ test("at 390 px the threshold's label leaves the heading free", async (t) => {
   const playground = await visit(t, await start(t), { viewport: { width: 390, height: 800 } });
   for (const name of ["kubelet-evicts-bystanders", "balloon-hidden"]) {
     await playground.choose("#example", name);
-    const boxes = ["h3", ".threshold text"].map((one) => playground.page.locator(`[data-bar="RAM"] ${one}`).boundingBox());
+    const boxes = ["h3", ".threshold text"].map((one) =>
+      playground.page.locator(`[data-bar="RAM"] ${one}`).boundingBox(),
+    );
     const [heading, label] = await Promise.all(boxes);
     assert.ok(label.y >= heading.y + heading.height, name);
   }

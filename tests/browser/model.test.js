@@ -41,7 +41,8 @@ function read() {
   const all = (selector, root = document) => [...root.querySelectorAll(selector)];
   const bytes = (element) => Number(element.dataset.bytes ?? NaN);
   const figures = (row) => all("[data-figure]", row).map((one) => [one.dataset.figure, bytes(one)]);
-  const parts = (bar) => all(`[data-bar="${bar}"] [data-part]`).map((one) => [one.dataset.part, one.textContent, bytes(one)]);
+  const parts = (bar) =>
+    all(`[data-bar="${bar}"] [data-part]`).map((one) => [one.dataset.part, one.textContent, bytes(one)]);
   const chosen = document.querySelector('#pods [aria-pressed="true"]');
   return {
     pods: Object.fromEntries(all("#pods [data-pod]").map((row) => [row.dataset.pod, Object.fromEntries(figures(row))])),
@@ -55,13 +56,15 @@ function read() {
 }
 
 const toBytes = (text) => parseFloat(text) * 1024 ** ["", "Ki", "Mi", "Gi"].indexOf(text.replace(/[\d.]/g, ""));
-// The page rounds to a tenth of a unit.
-const isAbout = (text, bytes) => Math.abs(toBytes(text) - bytes) <= bytes / 20;
+// The page rounds to a whole Ki or Mi, or to a tenth of a Gi.
+const isAbout = (text, bytes) =>
+  Math.abs(toBytes(text) - bytes) <= toBytes(text.replace(/[\d.]+/, text.endsWith("Gi") ? "0.05" : "0.5"));
 
 function check(shown, edits, key, swapSize) {
   const pods = Object.values(shown.pods);
   assert.ok(pods.reduce((sum, pod) => sum + (pod.swap || 0), 0) <= swapSize, "the pods have more swap than the node");
-  for (const [name, pod] of Object.entries(shown.pods)) assert.ok(!(pod.swap > pod.allowance), `${name} is over its allowance`);
+  for (const [name, pod] of Object.entries(shown.pods))
+    assert.ok(!(pod.swap > pod.allowance), `${name} is over its allowance`);
   if (swapSize === 0) assert.deepEqual(shown.swap, []);
 
   const [pod, edit] = [shown.pods[key], edits.pods[key]];
@@ -76,7 +79,10 @@ function check(shown, edits, key, swapSize) {
     const isIts = ([, label, drawn]) => label.startsWith(key.replace("default/", "")) && drawn === bytes;
     assert.ok(bar.some(isIts), "the picture differs");
   }
-  assert.equal(shown.ram.some(([part]) => part === "excess"), /short of holding/.test(shown.notes));
+  assert.equal(
+    shown.ram.some(([part]) => part === "excess"),
+    /short of holding/.test(shown.notes),
+  );
 }
 
 test("after seeded changes to each example, no pod has more than it can, and fields, table and picture agree", async (t) => {
@@ -108,7 +114,10 @@ test("a pod that is set above its limit is shown at it, with a note", async (t) 
   await playground.type("#pod-limit", "96Mi");
   await playground.type("#pod-ram", "600Mi");
   assert.equal(await playground.page.inputValue("#pod-ram"), "96Mi");
-  assert.match(await playground.text("#notes"), /besteffort would be \S+ above its limit, and the kernel would kill it/);
+  assert.match(
+    await playground.text("#notes"),
+    /besteffort would be \S+ above its limit, and the kernel would kill it/,
+  );
 });
 
 test("a small pod that becomes the largest keeps its name in the picture, and the excess is marked", async (t) => {

@@ -34,10 +34,12 @@ test("every policy decides every example as the native host does", async (t) => 
     await playground.choose("#example", name);
     // A modelled node, or one round of a recording, reaches the command line as a capture.
     const isCapture = files.includes(`${name}.json`);
-    await agrees(
-      playground,
-      ...(isCapture ? ["--example", name] : [write("node.json", await playground.exported("capture"))]),
-    );
+    const input = isCapture ? ["--example", name] : [write("node.json", await playground.exported("capture"))];
+    // A recording brings its agent's guard rails along.
+    if (files.includes(`${name}.jsonl.gz`)) {
+      input.push("--config", write("config.yaml", await playground.exported("config")));
+    }
+    await agrees(playground, ...input, ...POLICIES.flatMap((policy) => ["--policy", policy]));
   }
 });
 

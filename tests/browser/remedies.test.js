@@ -20,7 +20,7 @@ test("a replay shows who grew, and a brake from when it is set until its release
   const playground = await open(t);
   await playground.choose("#example", "crowded-leak");
   assert.match(await playground.text('[data-course="grown"]'), /^subject\+1\.\dGi/);
-  assert.match(await playground.text('[data-course="steady"]'), /^1\d steady pods/);
+  assert.match(await playground.text('[data-course="steady"]'), /^20 steady pods/);
   assert.ok((await playground.page.locator("#courses .chart .brake-limit").count()) > 0);
 
   const recording = join(REPOSITORY, "examples/crowded-leak.jsonl.gz");
@@ -49,7 +49,8 @@ test("more sandboxes fit as the swap slider moves, about as many as plan says", 
   const playground = await open(t, "--example", "sandboxes");
   await playground.choose("#pod", "default/sandbox-1");
   await playground.click("#tab-fit");
-  const bytes = (name) => playground.page.getAttribute(`#warmth [aria-pressed="true"] [data-figure="${name}"]`, "data-bytes");
+  const bytes = (name) =>
+    playground.page.getAttribute(`#warmth [aria-pressed="true"] [data-figure="${name}"]`, "data-bytes");
   assert.ok((await bytes("hot")) > 0 && (await bytes("cold")) > 3 * (await bytes("hot")));
 
   const copies = async () => Number((await playground.text("#copies")).split(" ").at(-1));

@@ -172,7 +172,11 @@ export class Playground {
 
   async paste(text) {
     if (!(await this.page.isVisible("dialog"))) await this.click("#open");
-    await this.page.fill("#paste", text);
+    // Playwright would type it line by line.
+    await this.page.locator("#paste").evaluate((area, text) => {
+      area.value = text;
+      area.dispatchEvent(new InputEvent("input", { bubbles: true }));
+    }, text);
     await this.click("#open-pasted");
   }
 

@@ -47,7 +47,7 @@ test("the stored links of version 1 still open", async (t) => {
     "#node-behavior": "WorkloadControlledSwap",
     "#pod": "shop/api",
     "#pod-ram": "900Mi",
-    "#pod-swap": "1Mi",
+    "#pod-swap": "0",
     "#pod-request": "200Mi",
     "#pod-limit": "2Gi",
     "#pod-priority": "-7",
@@ -55,6 +55,7 @@ test("the stored links of version 1 still open", async (t) => {
     "#set-hard-headroom": "1Gi",
   };
   for (const [field, value] of Object.entries(values)) assert.equal(await first.page.inputValue(field), value, field);
+  assert.match(await first.text("#notes"), /shop\/api has 1Mi less in swap than you set/);
   assert.equal(await first.page.isChecked("#show-memory-first"), false);
   assert.equal(await first.page.locator('#pod [value="default/grower"]').count(), 0);
 

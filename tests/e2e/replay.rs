@@ -100,7 +100,9 @@ fn a_replay_is_exact_from_the_start_from_the_middle_and_across_a_gap() {
     assert!(rounds[21].decided.level == Level::Soft && evicted > 37, "the grace has to span the cuts");
     let with_gap = [&rounds[..22], &rounds[25..]].concat();
     for (part, missing) in [(&rounds[..], 0), (&rounds[25..], 0), (&with_gap, 3)] {
-        let result = replay(&encode(&header, part).concat(), "-o json").json();
+        let mut result = replay(&encode(&header, part).concat(), "-o json").json();
+        // A recording has the agent's order, but not its reasons for the runners-up.
+        assert!(result["policies"][0]["firstAction"]["runnersUp"][0]["reason"].take().is_string());
         let (policy, lead_in) = (&result["policies"][0], result["leadInRounds"].as_u64().unwrap());
         assert_eq!((lead_in == 0, lead_in < 12), (part.len() == rounds.len(), true), "{lead_in}");
         assert_eq!(

@@ -282,13 +282,11 @@ impl Engine {
     fn conclude(&self, sample: &Sample, ledger: &Ledger, answers: Answers, policy: &Policy) -> Decision {
         let Answers { snapshot, assessment, ranking, limits, brakes, offload } = answers;
         let Rails { brake, protect, .. } = &self.rails;
-        let brakes = guard::bound_brakes(
-            self.brakes.candidates(sample, &brakes),
-            &brakes,
-            brake,
-            protect,
-            sample.page_size(),
-        );
+        let has_rates = snapshot.node.window_seconds.is_some();
+        let mut candidates = self.brakes.candidates(sample, &brakes);
+        // One sample cannot tell a leak from a large steady pod, and the next will.
+        candidates.retain(|one| has_rates || !ledger.watching || one.is_braked());
+        let brakes = guard::bound_brakes(candidates, &brakes, brake, protect, sample.page_size());
         let offload = (!self.rails.offload.pods.is_empty()).then(|| match offload {
             Some(OffloadPlan { steps, full, .. }) => OffloadDecision {
                 full,
@@ -337,7 +335,6 @@ impl Engine {
                 reason,
             })
         });
-        let has_rates = snapshot.node.window_seconds.is_some();
         Decision {
             policy: policy.description.name.clone(),
             policy_version: policy.description.version.clone(),

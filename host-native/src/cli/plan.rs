@@ -58,16 +58,13 @@ fn size(text: &str) -> Result<u64> {
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let fleet = read(arguments)?;
     if fleet.is_empty() {
-        let reasons = fleet.unread().iter().map(|one| format!("{}: {}", one.name, one.reason));
-        ensure!(fleet.unread().is_empty(), "no node could be read: {}", first_few(reasons));
-        bail!(
-            "{}",
-            if arguments.source.selector.is_some() {
-                "no node matches the selector"
-            } else {
-                "the input has no nodes"
-            }
-        );
+        let unread = first_few(fleet.unread().iter().map(|one| format!("{}: {}", one.name, one.reason)));
+        match (&arguments.source.selector, fleet.unread()) {
+            (None, []) => bail!("the input has no nodes"),
+            (None, _) => bail!("no node could be read: {unread}"),
+            (Some(_), []) => bail!("no node matches the selector"),
+            (Some(_), _) => bail!("no node matches the selector, of those that could be read: {unread}"),
+        }
     }
     let plan = fleet.plan(&Question { swap_sizes: arguments.swap.clone(), disk_rate: arguments.disk_rate });
     render::plan::troubles(&plan).iter().for_each(|text| note(text));

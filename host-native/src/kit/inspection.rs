@@ -25,18 +25,23 @@ pub struct Inspection {
     pub error: Option<String>,
 }
 
+/// In the order of the WIT, which is not always the order of the calls.
+const EXPORTS: [&str; 7] = ["describe", "validate", "assess", "rank", "swap-limits", "brakes", "offload"];
+
 impl Inspection {
     /// Runs the policy on a full node. One that fails there is still described.
     pub fn of(candidate: &Candidate) -> Inspection {
         let wants = candidate.configure(&Settings::new()).map(|policies| policies.chosen.wants);
         let error = wants.clone().and_then(|wants| exercise(candidate, &wants)).err();
+        let mut seen = candidate.observer.take();
+        seen.costs.sort_by_key(|cost| EXPORTS.iter().position(|&export| export == cost.export));
         Inspection {
             policy: candidate.policy.clone(),
             file_bytes: candidate.file_bytes,
             has_remedies: candidate.sandboxed.has_remedies(),
             imports: candidate.sandboxed.imports(),
             wants: wants.ok(),
-            seen: candidate.observer.take(),
+            seen,
             error,
         }
     }

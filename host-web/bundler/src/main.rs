@@ -7,6 +7,7 @@ mod policies;
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -17,6 +18,8 @@ use flate2::write::GzEncoder;
 use wasm_bindgen_cli_support::Bindgen;
 
 const MODULES: [&str; 4] = ["page", "engine", "files", "transpiler"];
+/// Every visit loads these, so they are worth a slower compressor.
+const FIRST_LOAD: [&str; 3] = ["page_bg.wasm", "engine_bg.wasm", "policies.bin"];
 const TARGET: &str = "wasm32-unknown-unknown";
 
 type Files = BTreeMap<String, Vec<u8>>;
@@ -71,9 +74,15 @@ fn part(folder: &Path, inputs: &[PathBuf], make: impl FnOnce() -> Result<Files>)
     fs::create_dir_all(folder.with_file_name(""))?;
     fs::create_dir_all(&draft)?;
     for (name, bytes) in make().with_context(|| folder.display().to_string())? {
-        let mut encoder = GzEncoder::new(fs::File::create(draft.join(name))?, Compression::default());
-        encoder.write_all(&bytes)?;
-        encoder.finish()?;
+        let file = fs::File::create(draft.join(&name))?;
+        if FIRST_LOAD.contains(&name.as_str()) {
+            let options = zopfli::Options { iteration_count: NonZero::<u64>::MIN, ..Default::default() };
+            zopfli::compress(options, zopfli::Format::Gzip, &bytes[..], file)?;
+        } else {
+            let mut encoder = GzEncoder::new(file, Compression::default());
+            encoder.write_all(&bytes)?;
+            encoder.finish()?;
+        }
     }
     Ok(fs::rename(draft, folder)?)
 }

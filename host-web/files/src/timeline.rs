@@ -37,6 +37,9 @@ pub fn replay(recording: &Recording, question: &Question) -> Result<Timeline, St
     if missing_rounds > 0 {
         notes.push(format!("the recorder dropped {missing_rounds} rounds rather than delay the agent"));
     }
+    if timeline.iter().any(|moment| !moment.agent.brakes.is_empty()) {
+        notes.push("every policy sees the node as the agent's brakes left it. One with no answer about brakes shows those of weighted".into());
+    }
     let first = |action: Option<FirstAction>| action.map(|action| (action.seconds, action.reason));
     let tracks = policies.into_iter().enumerate().map(|(index, outcome)| Track {
         policy: outcome.policy,

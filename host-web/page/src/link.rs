@@ -44,7 +44,7 @@ pub struct Link {
 pub fn one_round_caveat(second: f64) -> String {
     format!(
         "The link holds only the round at {second:.1} s, and not the recording. One round shows no growth and no rates, \
-         so a policy can be calmer there than in the replay."
+         so a policy can be calmer there than in the replay, or blame another pod."
     )
 }
 

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use playground_model::request::PolicyFiles;
 use playground_model::scene::Setup;
-use playground_model::{from_text, to_text};
 use serde_json::Value;
 use swapwarden_core::api::{History, Limit, LimitsAnswer};
 use swapwarden_core::config::{Config, DEFAULT_POLICY};
@@ -38,7 +37,7 @@ pub struct Panel {
 impl Panel {
     /// For the worker's policies, on a node whose labels choose the config's overrides.
     pub fn new(setup: &Setup, node: &Sample) -> Result<Panel, String> {
-        let for_node = |config| from_text::<Config>(&to_text(config)?)?.for_node(&node.node.labels);
+        let for_node = |config| Config::for_node_of(config, &node.node.labels);
         let config = setup.config.as_ref().map(for_node).transpose()?;
         let mut settings = config.as_ref().map(|config| config.settings.clone()).unwrap_or_default();
         settings.extend(setup.settings.clone());

@@ -107,7 +107,7 @@ impl Scene<'_> {
         let rate = pod.usage.growth_bytes_per_second.unwrap_or(0.0).max(0.0);
         let blamed = self.growth.causes.iter().find(|one| one.pod().is_some_and(|one| one.id == pod.id));
         let is_short = self.headroom.bytes() <= self.threshold;
-        let is_active = brake.is_some_and(|brake| brake.idle_seconds < SETTLED_SECONDS || is_short);
+        let is_active = brake.is_some_and(|brake| brake.idle_seconds < SETTLED_SECONDS);
         let bursts = whole_bytes(rate * LEAD_SECONDS) > self.headroom.bytes();
         let (words, pace) = match (self.crowding_reader(pod), blamed) {
             (Some(reads), _) => {

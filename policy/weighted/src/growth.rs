@@ -51,9 +51,10 @@ impl<'a> Grower<'a> {
     }
 
     /// A pod that has run into its brake would go on growing without it. Once its growth has aged out of the
-    /// trend, its whole excess stands for that.
-    fn held_back(pod: &'a Pod) -> Option<Grower<'a>> {
-        let is_old = pod.brake()?.biting_seconds? > LONG_BRAKED_SECONDS;
+    /// trend, its whole excess stands for that. In one sample, its brake is the only sign of who grew.
+    fn held_back(pod: &'a Pod, snapshot: &Snapshot) -> Option<Grower<'a>> {
+        let unwatched = snapshot.history.watched_seconds().is_none().then_some(0.0);
+        let is_old = pod.brake()?.biting_seconds.or(unwatched)? > LONG_BRAKED_SECONDS;
         let Trend { climb_bytes, recent_bytes, .. } = pod.trend();
         let gained = climb_bytes.max(recent_bytes);
         let bytes = if is_old || gained == 0 { gained.max(excess::in_all(pod)) } else { gained };
@@ -122,8 +123,9 @@ impl<'a> Growth<'a> {
         };
         let climbers: Vec<Grower> =
             trends().filter_map(|(who, trend)| Grower::climbing(who, trend, snapshot)).collect();
-        let held_back: Vec<Grower> = snapshot.pods.iter().filter_map(Grower::held_back).collect();
-        let is_free = |one: &&Grower| one.pod().is_none_or(|pod| Grower::held_back(pod).is_none());
+        let held_back: Vec<Grower> =
+            snapshot.pods.iter().filter_map(|pod| Grower::held_back(pod, snapshot)).collect();
+        let is_free = |one: &&Grower| one.pod().is_none_or(|pod| Grower::held_back(pod, snapshot).is_none());
         let free: Vec<Grower> = climbers.iter().filter(is_free).copied().collect();
         let (mut causes, mut whole) = blame(&[free.as_slice(), &held_back].concat());
         if !brakes_hold && !held_back.is_empty() {

@@ -171,3 +171,15 @@ pods:
 for: 42s
 throughout: {braked: [], victim: none}
 expect: {cause: system, reasons: {pressure: in system.slice/kubelet.service, brakes: the node depends on it}}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: an agent that starts during a shortage keeps the brake that it finds, and brakes no steady pod
+brake: {pods: true}
+node: {ram: 8Gi, available: 490Mi}
+pods:
+  leak: {request: 256Mi, ram: 4Gi, growth: 1Mi/s, brakedAt: 3.8Gi, evictionRefused: true}
+  steady: {request: 256Mi, ram: 3Gi}
+for: 20s
+throughout: {braked: [leak]}
+expect: {spared: [steady]}

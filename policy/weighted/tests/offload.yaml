@@ -84,4 +84,5 @@ interval: 5s
 expect: {full: false}
 steps:
   - pods: {app: {ram: 12Gi}}
+    for: 10s
     expect: {full: true, level: none, reasons: {offload: of swap is left}}

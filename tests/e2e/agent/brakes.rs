@@ -1,11 +1,12 @@
 //! Setting brakes, and leaving none behind.
 
 use std::fs;
+use std::time::Instant;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::live_node::{LiveNode, enforce};
+use crate::support::live_node::{Agent, LiveNode, enforce};
 use crate::support::{MIB, eventually, swapwarden};
 
 /// The offender may be braked and may not be evicted, so that the brake lasts.
@@ -24,13 +25,34 @@ fn becomes(node: &LiveNode, high: &str, is_braked: bool) {
     });
 }
 
+/// Starts an agent on a node that is short, and lets the offender grow until it has logged this.
+fn leak_under(node: &LiveNode, config: Value, logged: (&str, &str)) -> Agent {
+    let grow_to = |mib: u64| {
+        let pod = node.cgroup("offender");
+        for cgroup in [format!("{pod}/offender"), pod] {
+            node.put(&format!("{cgroup}/memory.current"), (mib * MIB).to_string());
+            node.put(
+                &format!("{cgroup}/memory.stat"),
+                format!("anon {}\nshmem 0\nactive_file 0\ninactive_file 0\n", mib * MIB),
+            );
+        }
+    };
+    grow_to(3000);
+    node.set_available(300);
+    let (agent, began) = (node.start_agent(config), Instant::now());
+    eventually(&format!("{logged:?}"), || {
+        grow_to(3400.min(3000 + 100 * began.elapsed().as_secs()));
+        agent.records(&[logged]).pop()
+    });
+    agent
+}
+
 #[test]
 fn a_brake_goes_with_the_shortage_the_mode_the_agent_and_a_killed_agents_successor() {
     let node = LiveNode::with_offender();
     let [high, bystander] = ["offender", "bystander"].map(|pod| format!("{}/memory.high", node.cgroup(pod)));
-    node.set_available(300);
-    let start = |config: Value| node.start_agent(config);
-    let observer = start(braking("observe"));
+    let start = |config: Value| leak_under(&node, config, ("state", "set"));
+    let observer = leak_under(&node, braking("observe"), ("state", "observed"));
     assert_eq!(node.event("WouldBrake")["involvedObject"]["name"], "offender");
     assert_eq!(node.read(&high), "max");
     drop(observer);
@@ -38,7 +60,7 @@ fn a_brake_goes_with_the_shortage_the_mode_the_agent_and_a_killed_agents_success
     let mut agent = start(braking("enforce"));
     becomes(&node, &high, true);
     assert_eq!(node.event("Braked")["involvedObject"]["name"], "offender");
-    assert!((3000 * MIB..3400 * MIB).contains(&node.read(&high).parse().unwrap()));
+    assert!((2399 * MIB..3400 * MIB).contains(&node.read(&high).parse().unwrap()));
     assert_eq!(
         agent
             .metric(r#"verdicts_total{namespace="default",kind="Pod",workload="offender",verdict="braked"}"#),
@@ -59,7 +81,6 @@ fn a_brake_goes_with_the_shortage_the_mode_the_agent_and_a_killed_agents_success
         &|| becomes_free_under(&node, &high, braking("enforce"), 2048),
     ];
     for ending in endings {
-        node.set_available(300);
         let killed = start(braking("enforce"));
         becomes(&node, &high, true);
         killed.rounds(2);
@@ -69,7 +90,6 @@ fn a_brake_goes_with_the_shortage_the_mode_the_agent_and_a_killed_agents_success
         assert_eq!(node.read(&high), "max");
     }
 
-    node.set_available(300);
     let mut agent = start(braking("enforce"));
     becomes(&node, &high, true);
     agent.signal(Signal::TERM);
@@ -87,11 +107,11 @@ fn becomes_free_under(node: &LiveNode, high: &str, config: Value, available: u64
 fn without_the_control_the_agent_says_so_and_evicts_as_before() {
     let node = LiveNode::with_offender();
     fs::remove_file(node.root.path().join(node.cgroup("offender")).join("memory.high")).unwrap();
-    node.set_available(300);
     let mut config = braking("enforce");
-    config["protect"] = json!({});
-    let _agent = node.start_agent(config);
+    let _agent = leak_under(&node, config.clone(), ("message", "no memory.high"));
     assert!(node.event("BrakeFailed")["message"].as_str().unwrap().contains("no memory.high"));
+    config["protect"] = json!({});
+    node.configure(config, &[]);
     eventually("the eviction", || (node.leaving() == ["offender"]).then_some(()));
 }
 

@@ -23,7 +23,7 @@ fn it_shows_what_a_component_is_reads_and_costs() {
     let calls = all["cost"]["calls"].as_array().unwrap();
     assert_eq!(
         calls.iter().map(|call| &call["export"]).collect::<Vec<_>>(),
-        ["describe", "validate", "assess", "rank", "swap-limits"]
+        ["describe", "validate", "assess", "rank", "swap-limits", "brakes", "offload"]
     );
     let fuel = |index: usize| calls[index]["fuel"].as_u64().unwrap();
     assert!(0 < fuel(2) && fuel(2) < fuel(3), "ranking costs more than answering use-default: {calls:?}");

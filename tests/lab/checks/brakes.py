@@ -31,14 +31,17 @@ def crash(trial: Trial) -> None:
     restarted_at = agent.restart()
     agent.wait_for_record("brake", 60, after=restarted_at, state="set")
     trial.stay_quiet()
-    trial.expect(len(node.brakes()) == 1, "the new agent let the leak go")
+    trial.expect(len(node.brakes()) == 1, "the new agent let the leak go, or braked another pod")
 
-    # The leak stands still from here on, so that the node outlasts having no brake.
+    # The leak stands still while no agent runs, so that the node outlasts having no brake.
     node.machine.run("pkill -STOP -x shielded")
     agent.stop()
     trial.expect(not node.brakes(), "a brake outlasted the shutdown")
-    agent.restart()
+    restarted_at = agent.restart()
+    agent.wait_for_record("decision", 60, after=restarted_at)
+    node.machine.run("pkill -CONT -x shielded")
     wait_for("a brake again", node.brakes, 60)
+    node.machine.run("pkill -STOP -x shielded")
     agent.signal("KILL")
     agent.configure(ENFORCE | {"mode": "observe"})
     agent.restart()

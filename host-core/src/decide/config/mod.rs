@@ -278,6 +278,19 @@ impl Config {
         self.with(self.overrides.iter().filter(|one| has_labels(labels, &one.node_labels)))
     }
 
+    /// As [`for_node`](Self::for_node), from the JSON of a config that has been checked. It links far less code.
+    pub fn for_node_of(checked: &Value, labels: &BTreeMap<String, String>) -> Result<Config, String> {
+        let read = |value: &Value| {
+            serde_json::from_str::<Config>(&value.to_string()).map_err(|error| error.to_string())
+        };
+        let mut merged = checked.clone();
+        let overrides =
+            read(checked)?.overrides.into_iter().filter(|one| has_labels(labels, &one.node_labels));
+        overrides.for_each(|one| merged.merge_from(one.config));
+        let config = Config { overrides: Vec::new(), ..read(&merged)? };
+        config.check().map(|()| config)
+    }
+
     fn with<'a>(&self, overrides: impl IntoIterator<Item = &'a Override>) -> Result<Config, String> {
         let mut merged = serde_json::to_value(Config { overrides: Vec::new(), ..self.clone() })
             .map_err(|error| error.to_string())?;

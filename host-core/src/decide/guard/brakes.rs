@@ -46,6 +46,12 @@ pub struct Brakeable<'a> {
     pub is_resting: bool,
 }
 
+impl Brakeable<'_> {
+    pub fn is_braked(&self) -> bool {
+        self.counters.is_some_and(|counters| counters.brake.is_some())
+    }
+}
+
 /// Those that are braked, or that one of the orders names. They have no history yet.
 pub fn brakeables<'a>(sample: &'a Sample, orders: &[BrakeOrder]) -> Vec<Brakeable<'a>> {
     let matters = |id: Subject, counters: Option<&Counters>| {

@@ -133,7 +133,7 @@ impl App {
             (Tab::Now, ..) => html! {
                 <>
                     if scene.source.recording.is_some() {
-                        <p class="notice">{"One round on its own has no rates, so a policy can be calmer here than in the replay."}</p>
+                        <p class="notice">{"One round on its own shows no growth and no rates. So a policy can be calmer here than in the replay, or blame another pod."}</p>
                     }
                     {memory::memory(view)}
                     <Rankings

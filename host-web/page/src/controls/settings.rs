@@ -42,7 +42,10 @@ pub fn Settings(props: &Props) -> Html {
         return html!();
     };
     let chooser = chooser("policy", &props.policies, &props.policy, props.on_policy.clone());
-    let controls = policy.settings.iter().map(|spec| {
+    // A user comes to try weights, and a policy can have thirty settings.
+    let mut specs: Vec<&SettingSpec> = policy.settings.iter().collect();
+    specs.sort_by_key(|spec| !spec.name.ends_with("-weight"));
+    let controls = specs.into_iter().map(|spec| {
         html! { <Setting key={spec.name.as_str()} spec={spec.clone()} inherited={props.inherited.get(&spec.name).cloned()} given={props.settings.get(&spec.name).cloned()} edit={Unchanging(props.edit.clone())}/> }
     });
     html! {

@@ -40,6 +40,11 @@ fn clause(policy: &str, act: Act, pod: Option<&String>) -> Html {
     }
 }
 
+/// So far from a shortage, who would go depends on who is going to grow.
+fn has_room(ruling: &Ruling) -> bool {
+    ruling.available.zip(ruling.capacity).is_some_and(|(left, whole)| left as f64 > whole as f64 / 4.0)
+}
+
 /// The first policy that is shown, against the one that the agent would run or, without that, the last.
 pub fn of_node(view: &View) -> Html {
     let rulings: Vec<(&str, &Ruling)> = view
@@ -58,7 +63,9 @@ pub fn of_node(view: &View) -> Html {
         _ if their_name == our_name || (ours.level == Level::None && ours.available.is_none()) => {
             line([state, does(our_name, ours)])
         }
-        (Act::None, Act::None, Some((their_bytes, our_bytes))) if theirs.first == ours.first => {
+        (Act::None, Act::None, Some((their_bytes, our_bytes)))
+            if theirs.first == ours.first || (has_room(theirs) && has_room(ours)) =>
+        {
             line([state, sees(their_name, their_bytes), sees(our_name, our_bytes)])
         }
         (Act::None, Act::Wait | Act::Hold | Act::Evict, _) => {
