@@ -47,7 +47,7 @@ test("with brakes in the config, the ranking shows whom a policy would brake", a
 
 test("more sandboxes fit as the swap slider moves, about as many as plan says", async (t) => {
   const playground = await open(t, "--example", "sandboxes");
-  await playground.choose("#pod", "default/sandbox-1");
+  await playground.choose("#pod", "default/sandbox-2");
   await playground.click("#tab-fit");
   const bytes = (name) =>
     playground.page.getAttribute(`#warmth [aria-pressed="true"] [data-figure="${name}"]`, "data-bytes");

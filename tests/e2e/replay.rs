@@ -195,3 +195,14 @@ fn version_1_opens() {
         assert_eq!(decider["firstAction"]["victim"]["name"], "subject");
     }
 }
+
+#[test]
+fn a_stored_recording_with_brakes_opens() {
+    let result =
+        swapwarden(repository("tests/formats"), "replay recording-v1-brakes.jsonl.gz -o json").json();
+    let events =
+        result["timeline"].as_array().unwrap().iter().flat_map(|round| round["events"].as_array().unwrap());
+    let events: Vec<&str> = events.map(|event| event["event"].as_str().unwrap()).collect();
+    assert_eq!(events, ["started", "braked", "evicted", "released", "stopped"]);
+    assert_eq!(result["policies"][0]["firstAction"]["victim"]["graceSeconds"], 30);
+}

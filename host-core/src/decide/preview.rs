@@ -1,10 +1,13 @@
 //! Finds the parts of a config and of the settings that do nothing on a node, which is often not what was meant.
 
+use std::collections::BTreeSet;
+
 use crate::base::api::{Amount, Limit, Value};
-use crate::base::text::human;
+use crate::base::text::{first_few, human};
 use crate::decide::config::{Config, Expression, Grant};
 use crate::decide::decision::{ContainerDecision, Decision};
 use crate::decide::engine::Engine;
+use crate::decide::guard::NO_GRANT;
 use crate::decide::policy::Configured;
 use crate::node::sample::Sample;
 
@@ -28,7 +31,19 @@ pub fn idle_parts(engine: &Engine, sample: &Sample, decision: &Decision) -> Vec<
         (0..config.swap.grants.len())
             .filter_map(|index| idle_grant(&config.swap.grants, index, sample, decision)),
     );
+    notes.extend(lacking_a_grant(decision));
     notes
+}
+
+fn lacking_a_grant(decision: &Decision) -> Option<String> {
+    let cut = decision.containers.iter().filter(|one| one.reason.ends_with(NO_GRANT));
+    let pods: BTreeSet<String> = cut.map(|one| format!("{}/{}", one.namespace, one.pod)).collect();
+    (!pods.is_empty()).then(|| {
+        format!(
+            "swap.grants: without a grant, {} will get no more swap than the kubelet gives",
+            first_few(pods)
+        )
+    })
 }
 
 fn matches_no_pod(key: &str, selector: impl std::fmt::Display) -> String {

@@ -31,9 +31,11 @@ impl Verdict {
     }
 }
 
-/// The count and the Unix time of the last one.
+/// How many there were, and the Unix time of the last one.
+type Count = (u64, Option<f64>);
+
 #[derive(Default)]
-pub struct Verdicts(Mutex<BTreeMap<(Workload, Verdict), (u64, Option<f64>)>>);
+pub struct Verdicts(Mutex<BTreeMap<(Workload, Verdict), Count>>);
 
 impl Verdicts {
     pub fn count(&self, verdict: Verdict, subject: &Braked, sample: &Sample) {

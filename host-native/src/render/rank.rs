@@ -63,10 +63,15 @@ fn remedies(decision: &Decision) -> Vec<String> {
     let offload = decision.offload.iter().flat_map(|offload| {
         let steps = || offload.pods.iter().map(|pod| pod.bytes).filter(|&bytes| bytes > 0);
         let (bytes, chosen) = (human(steps().fold(0, u64::saturating_add)), offload.pods.len());
-        let step = format!(
-            "It offloads {bytes} in this step, from {} of the {chosen} pods that are chosen",
-            steps().count()
-        );
+        let step = match (steps().count(), offload.pods.first()) {
+            (0, None) => "No pod here is chosen for offloading".into(),
+            (0, Some(pod)) => {
+                format!("It would offload nothing now. For {}/{}: {}", pod.namespace, pod.name, pod.reason)
+            }
+            (count, _) => {
+                format!("It offloads {bytes} in its next step, from {count} of the {chosen} chosen pods")
+            }
+        };
         [Some(step), offload.full.as_ref().map(|why| format!("The node takes no more pods: {why}"))]
     });
     brakes.chain(offload.flatten()).collect()

@@ -27,8 +27,8 @@ pub static EXAMPLES: [Example; 13] = [
         name: "crowded",
         title: "A crowded node",
         kind: Kind::Capture,
-        look_at: "Twenty pods with loose requests, and their cold memory in swap. Grow one to see who would pay for it, \
-                  or see how many more would fit.",
+        look_at: "Two thirds of these pods are over their request, and none of them leaks. Grow a small one, and see \
+                  who pays for it under each policy.",
     },
     Example {
         name: "crowded-leak",

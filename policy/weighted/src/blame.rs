@@ -99,12 +99,15 @@ impl<'a> Case<'a> {
         // The operator's order decides among those that are of about the same use.
         let bar = total([needed, self.margin()]).min(self.most_freed(chosen.iter().copied()) / 2);
         chosen.retain(|pod| self.frees(pod) >= bar);
+        let cause = culprits
+            .first()
+            .map_or(String::new(), |one| format!(" caused by {}/{}", one.pod.namespace, one.pod.name));
         let charge = |pod: &Pod| {
             let (frees, needed) = (human(self.frees(pod)), human(needed));
             Charge::new(
                 pod,
                 format!(
-                    "; it is expendable, and its going frees {frees}, which ends{how} a lack of {needed}"
+                    "; it is expendable, and its going frees {frees}, which ends{how} a lack of {needed}{cause}"
                 ),
             )
         };

@@ -25,7 +25,7 @@ pub struct Weighted;
 
 impl Policy for Weighted {
     const NAME: &str = "weighted";
-    const SUMMARY: &str = "Fires on reachable headroom and confirmed thrashing; takes only the cause";
+    const SUMMARY: &str = "Fires on reachable headroom and confirmed thrashing; blames what grew or thrashes";
     type Settings = Settings;
 
     fn validate(settings: &Settings) -> Result<Wants, SettingError> {

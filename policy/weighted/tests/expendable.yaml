@@ -68,4 +68,4 @@ steps:
   # Another pod's rise makes the room that should be spared larger than any of them.
   - pods: {other: {ram: 1Gi}}
     for: 21s
-    expect: {level: hard, victim: young}
+    expect: {level: hard, victim: young, reasons: {pods: {young: caused by default/notebook}}}

@@ -22,6 +22,17 @@ fn the_documented_example_and_the_stored_version_1_are_valid() {
 }
 
 #[test]
+fn the_stored_config_with_remedies_is_valid() {
+    swapwarden(repository("tests/formats"), "agent --check-config --config config-v1-remedies.yaml").ok();
+    let stored =
+        Config::parse(&fs::read(repository("tests/formats/config-v1-remedies.yaml")).unwrap()).unwrap();
+    assert_eq!(
+        (stored.brake.max_seconds, stored.offload.max_per_day.0, stored.selectors().count()),
+        (600, 10 << 30, 4)
+    );
+}
+
+#[test]
 fn the_committed_schema_is_current() {
     let committed: Value =
         serde_json::from_slice(&fs::read(repository("deploy/config.schema.json")).unwrap()).unwrap();

@@ -9,6 +9,9 @@ use crate::decide::decision::{ContainerDecision, LimitAction};
 use crate::node::kube::states_swap;
 use crate::node::sample::Sample;
 
+/// The end of the reason of a limit that was cut for want of a grant.
+pub(crate) const NO_GRANT: &str = "no grant in the config allows more than the kubelet gives";
+
 const UNBOUND: &str = "no process is in its cgroup, as under gVisor and Kata, so no limit can be set";
 
 /// One container's target while the rails work on it.
@@ -138,7 +141,7 @@ fn cap(node: &Node, pod: &Pod, targets: &mut [Target], pod_cap: Option<u64>, nod
     let pod_room = pod_cap.unwrap_or(0).saturating_sub(base_total);
     let room = u128::from(pod_room.min(*node_room));
     let why = match pod_cap {
-        None => "no grant in the config allows more than the kubelet gives".into(),
+        None => NO_GRANT.into(),
         Some(_) if *node_room < pod_room => "the node's total for grants is used up".into(),
         Some(cap) => format!("the grant allows {} for the pod", human(cap)),
     };

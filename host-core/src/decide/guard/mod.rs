@@ -9,6 +9,7 @@ mod offload;
 pub(crate) use brakes::{Brakeable, bound_brakes, brakeables};
 pub use eviction::{Candidate, verdict};
 pub use ledger::{InFlight, Ledger, Refusal, Reply, Stage};
+pub(crate) use limits::NO_GRANT;
 pub use limits::{container_limits, next_write};
 pub(crate) use limits::{kubelet_gives, planned_limits};
 pub(crate) use offload::{bound_offload, may_be_offloaded};

@@ -26,6 +26,7 @@ use crate::worker::{Failure, Worker};
 
 pub enum Message {
     Edit(Edit),
+    Draw,
     Undo,
     Redo,
     Reset,
@@ -123,7 +124,9 @@ impl Component for App {
     }
 
     fn update(&mut self, context: &Context<App>, message: Message) -> bool {
+        let is_slid = matches!(&message, Message::Edit(edit) if edit.slider.is_some());
         match message {
+            Message::Draw => {}
             Message::Edit(edit) => self.change(false, |history| history.apply(edit)),
             Message::Undo => self.jump(History::undo),
             Message::Redo => self.jump(History::redo),
@@ -172,7 +175,11 @@ impl Component for App {
             }
         }
         self.ask(context);
-        true
+        // Queued behind the question, so that the page is drawn while the worker thinks.
+        if is_slid {
+            context.link().send_future(async { Message::Draw });
+        }
+        !is_slid
     }
 
     fn view(&self, context: &Context<App>) -> Html {

@@ -6,6 +6,7 @@ use std::convert::Infallible;
 
 use gloo::events::EventListener;
 use plotters::coord::Shift;
+use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters_backend::text_anchor::{HPos, VPos};
 use plotters_backend::{BackendColor, BackendCoord, BackendStyle, BackendTextStyle, DrawingErrorKind};
@@ -31,6 +32,9 @@ pub const GRID: RGBColor = RGBColor(1, 0, 0);
 pub const STEADY: RGBColor = RGBColor(2, 0, 0);
 pub const BRAKE: RGBColor = RGBColor(3, 0, 0);
 const FIRST_LINE: usize = 4;
+
+/// Left of a plot, for the labels of its axis. The style sheet lines the sliders up with it.
+pub const GUTTER: i32 = 48;
 
 pub type Drawn<T = ()> = Result<T, DrawingAreaErrorKind<Infallible>>;
 type Done = Result<(), DrawingErrorKind<Infallible>>;
@@ -84,6 +88,36 @@ pub fn chart(
             <g>{for nodes.take()}</g>{marks}
         </svg>
     }
+}
+
+/// A plot from zero, with its axes drawn. Each is given by its largest value and its unit.
+pub fn axes<'a, 'b>(
+    area: &'a DrawingArea<Backend<'b>, Shift>,
+    (right, x_unit): (f64, &str),
+    (top, y_unit): (f64, &str),
+) -> Drawn<ChartContext<'a, Backend<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>> {
+    let mut plot = ChartBuilder::on(area)
+        .margin_top(8)
+        .margin_right(12)
+        .x_label_area_size(26)
+        .y_label_area_size(GUTTER)
+        .build_cartesian_2d(0.0..right, 0.0..top * 1.05)?;
+    let mut mesh = plot.configure_mesh();
+    mesh.disable_x_mesh()
+        .max_light_lines(0)
+        .x_labels(area.dim_in_pixel().0 as usize / 70)
+        .y_labels(6)
+        .axis_style(AXIS)
+        .bold_line_style(GRID);
+    mesh.x_label_formatter(&|value| tick(*value, x_unit))
+        .y_label_formatter(&|value| tick(*value, y_unit))
+        .draw()?;
+    Ok(plot)
+}
+
+/// A piece of a line, for a legend.
+pub fn sample(class: Option<&'static str>) -> Html {
+    html! { <svg class="swatch stroke" aria-hidden="true">if class.is_some() { <polyline {class} points="0,6 28,6"/> }</svg> }
 }
 
 pub struct Backend<'a> {

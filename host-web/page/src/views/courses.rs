@@ -5,8 +5,7 @@ use plotters::prelude::*;
 use swapwarden_core::text::human;
 use yew::prelude::*;
 
-use super::chart::{self, AXIS, BRAKE, GRID, STEADY, chart};
-use super::replay::{GUTTER, sample};
+use super::chart::{self, BRAKE, STEADY, chart, sample};
 use crate::words::pod_name;
 
 const HEIGHT: u32 = 240;
@@ -53,22 +52,8 @@ fn lines(timeline: &Timeline, now: f64, width: u32) -> Html {
         series.iter().flat_map(|(sizes, _)| sizes).flatten().max().map_or(1.0, |&bytes| bytes.max(1) as f64);
     let (unit, name) = chart::unit(largest);
     chart((width, HEIGHT), "The size of each pod over time", |area| {
-        let mut plot = ChartBuilder::on(area)
-            .margin_top(8)
-            .margin_right(12)
-            .x_label_area_size(26)
-            .y_label_area_size(GUTTER)
-            .build_cartesian_2d(0.0..timeline.seconds(usize::MAX).max(1.0), 0.0..largest / unit * 1.05)?;
-        let mut mesh = plot.configure_mesh();
-        mesh.disable_x_mesh()
-            .max_light_lines(0)
-            .x_labels(width as usize / 70)
-            .y_labels(6)
-            .axis_style(AXIS)
-            .bold_line_style(GRID);
-        mesh.x_label_formatter(&|seconds| chart::tick(*seconds, " s"))
-            .y_label_formatter(&|value| chart::tick(*value, name))
-            .draw()?;
+        let mut plot =
+            chart::axes(area, (timeline.seconds(usize::MAX).max(1.0), " s"), (largest / unit, name))?;
         for (sizes, colour) in &series {
             let points: Vec<Option<(f64, f64)>> = timeline
                 .rounds

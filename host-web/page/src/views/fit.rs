@@ -7,8 +7,7 @@ use plotters::prelude::*;
 use swapwarden_core::text::{human, printable};
 use yew::prelude::*;
 
-use super::chart::{self, AXIS, GRID, chart, use_width};
-use super::replay::{GUTTER, sample};
+use super::chart::{self, chart, sample, use_width};
 use super::{more, swatch};
 use crate::controls::fields::typed;
 use crate::controls::pod::chooser;
@@ -111,22 +110,7 @@ fn curve(fit: &Fit, swap: u64, width: u32) -> Html {
     let most = fit.copies.iter().map(|one| one.2).max().unwrap_or(0).max(5) as f64;
     let (unit, name) = chart::unit(largest);
     chart((width, HEIGHT), "How many more pods fit, by the size of swap", |area| {
-        let mut plot = ChartBuilder::on(area)
-            .margin_top(8)
-            .margin_right(12)
-            .x_label_area_size(26)
-            .y_label_area_size(GUTTER)
-            .build_cartesian_2d(0.0..largest / unit, 0.0..most * 1.1)?;
-        let mut mesh = plot.configure_mesh();
-        mesh.disable_x_mesh()
-            .max_light_lines(0)
-            .x_labels(width as usize / 70)
-            .y_labels(6)
-            .axis_style(AXIS)
-            .bold_line_style(GRID);
-        mesh.x_label_formatter(&|value| chart::tick(*value, name))
-            .y_label_formatter(&|pods| chart::tick(*pods, ""))
-            .draw()?;
+        let mut plot = chart::axes(area, (largest / unit, name), (most, ""))?;
         plot.draw_series(LineSeries::new(
             fit.copies.iter().map(|one| (one.0 as f64 / unit, one.2 as f64)),
             chart::line(3).0,

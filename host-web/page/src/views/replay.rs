@@ -7,15 +7,13 @@ use plotters::prelude::*;
 use swapwarden_core::api::Level;
 use yew::prelude::*;
 
-use super::chart::{self, AXIS, GRID, chart, use_width};
+use super::chart::{self, GUTTER, chart, sample, use_width};
 use super::{badge, courses, swatch};
 use crate::controls::fields::typed;
 use crate::words::{self, pod_name, sentence};
 
 const PLOT: i32 = 250;
 const LANE: i32 = 30;
-/// Left of the plot, for the labels of its axis. The style sheet lines the scrubber up with it.
-pub const GUTTER: i32 = 48;
 
 #[derive(PartialEq, Properties)]
 pub struct Props {
@@ -78,10 +76,6 @@ pub fn ReplayView(Props { timeline, now, on_scrub, on_open }: &Props) -> Html {
     }
 }
 
-pub fn sample(class: Option<&'static str>) -> Html {
-    html! { <svg class="swatch stroke" aria-hidden="true">if class.is_some() { <polyline {class} points="0,6 28,6"/> }</svg> }
-}
-
 fn stance(sample: Html, name: &str, track: &Track, round: usize, seconds: f64) -> Html {
     html! {
         <div class="stance" data-policy={name.to_owned()}>
@@ -117,22 +111,7 @@ fn time_chart(timeline: &Timeline, now: f64, width: u32) -> Html {
         "Memory left by each policy's signal, and its decisions, over time",
         |area| {
             let (upper, _) = area.split_vertically(PLOT);
-            let mut plot = ChartBuilder::on(&upper)
-                .margin_top(8)
-                .margin_right(12)
-                .x_label_area_size(26)
-                .y_label_area_size(GUTTER)
-                .build_cartesian_2d(0.0..end, 0.0..largest / unit * 1.05)?;
-            let mut mesh = plot.configure_mesh();
-            mesh.disable_x_mesh()
-                .max_light_lines(0)
-                .x_labels(width as usize / 70)
-                .y_labels(6)
-                .axis_style(AXIS)
-                .bold_line_style(GRID);
-            mesh.x_label_formatter(&|seconds| chart::tick(*seconds, " s"))
-                .y_label_formatter(&|value| chart::tick(*value, name))
-                .draw()?;
+            let mut plot = chart::axes(&upper, (end, " s"), (largest / unit, name))?;
             for (index, track) in timeline.tracks.iter().enumerate() {
                 let line = points(track).into_iter().map(|(seconds, bytes)| (seconds, bytes / unit));
                 plot.draw_series(LineSeries::new(line, chart::line(index).0))?;
