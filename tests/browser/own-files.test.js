@@ -57,8 +57,10 @@ test("a node can be dropped or pasted", async (t) => {
       const data = new DataTransfer();
       if (how === "drop") data.items.add(new File([text], "node.json"));
       else data.setData("text", text);
-      const init = { bubbles: true, cancelable: true, dataTransfer: data, clipboardData: data };
-      document.body.dispatchEvent(how === "drop" ? new DragEvent(how, init) : new ClipboardEvent(how, init));
+      const init = { bubbles: true, cancelable: true, dataTransfer: data };
+      const event = how === "drop" ? new DragEvent(how, init) : new ClipboardEvent(how, init);
+      // Firefox lets a script give a paste no data of its own.
+      document.body.dispatchEvent(Object.defineProperty(event, "clipboardData", { value: data }));
     };
     await playground.page.evaluate(send, [how, JSON.stringify(example(name))]);
     await playground.settled();
@@ -111,6 +113,7 @@ test("names in HTML stay text, and the page could not run them anyway", async (t
     return [(await violation).blockedURI, window.ran];
   });
   assert.deepEqual(violated, ["inline", undefined]);
+  for (let tries = 0; tries < 100 && !playground.complaints.length; tries++) await playground.settled();
   assert.match(playground.complaints.pop(), /Content.Security.Policy/);
 });
 

@@ -3,10 +3,11 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import { chromium, firefox } from "playwright-core";
 
@@ -17,6 +18,9 @@ export const POLICIES = ["kubelet", "accessible-swap", "memory-first", "swap-sig
 
 export const scratch = mkdtempSync(join(tmpdir(), "swapwarden-browser-"));
 process.on("exit", () => rmSync(scratch, { recursive: true }));
+
+const downloadsPath = join(scratch, "downloads");
+mkdirSync(downloadsPath);
 
 export function write(name, content) {
   writeFileSync(join(scratch, name), content);
@@ -78,11 +82,22 @@ function find(variable, ...names) {
   return path;
 }
 
-export function launch() {
-  // This channel drives an unpatched Firefox, over WebDriver BiDi.
+/** `theme` is light or dark. Firefox takes it only when it starts. */
+export function launch(theme = "light") {
+  const firefoxUserPrefs = { "layout.css.prefers-color-scheme.content-override": theme === "dark" ? 0 : 1 };
+  // This channel drives an unpatched Firefox, over WebDriver BiDi. From 1.65, Playwright sends it a command that
+  // Firefox 153 lacks.
   return process.env.BROWSER_UNDER_TEST === "firefox"
-    ? firefox.launch({ channel: "moz-firefox", executablePath: find("FIREFOX", "firefox-esr", "firefox") })
-    : chromium.launch({ executablePath: find("CHROMIUM", "chromium", "chromium-browser", "google-chrome") });
+    ? firefox.launch({
+        channel: "moz-firefox",
+        firefoxUserPrefs,
+        downloadsPath,
+        executablePath: find("FIREFOX", "firefox-esr", "firefox"),
+      })
+    : chromium.launch({
+        downloadsPath,
+        executablePath: find("CHROMIUM", "chromium", "chromium-browser", "google-chrome"),
+      });
 }
 
 /** kubectl's files and the kubelet's, of a real node: its pods, Node, summary and config. */
@@ -142,8 +157,11 @@ export class Playground {
 
   async type(selector, text) {
     await this.reveal(selector);
-    await this.page.fill(selector, text);
-    await this.page.locator(selector).blur();
+    // Firefox reports a change only after real keys.
+    await this.page.bringToFront();
+    await this.page.press(selector, "ControlOrMeta+a");
+    await this.page.keyboard.type(text);
+    await this.page.keyboard.press("Tab");
     await this.settled();
   }
 
@@ -178,6 +196,18 @@ export class Playground {
       area.dispatchEvent(new InputEvent("input", { bubbles: true }));
     }, text);
     await this.click("#open-pasted");
+  }
+
+  /** The text of the file that a click saves. Firefox sends no event for it. */
+  async download(selector) {
+    await this.page.click(selector);
+    for (let tries = 0; tries < 600; tries++) {
+      const finished = readdirSync(downloadsPath).find((name) => !/\.(crdownload|part)$/.test(name));
+      const text = finished && readFileSync(join(downloadsPath, finished), "utf8");
+      if (text) return text;
+      await sleep(100);
+    }
+    assert.fail("nothing was downloaded");
   }
 
   async addPod(name) {

@@ -86,8 +86,7 @@ test("an exported config only observes, and decides as the page does", async (t)
   await change(playground);
   await playground.click("#tab-export");
   await playground.click("#export-config");
-  const [download] = await Promise.all([playground.page.waitForEvent("download"), playground.click("#download")]);
-  const config = write(download.suggestedFilename(), readFileSync(await download.path()));
+  const config = write("config.yaml", await playground.download("#download"));
   assert.match(readFileSync(config, "utf8"), /^mode: observe$/m);
   swapwarden("agent", "--check-config", "--config", config);
   const native = swapwarden(

@@ -53,16 +53,16 @@ test("each printed command works under any file name, and agrees with the screen
     await playground.type("#set-evict-last", "tier in (a,b)");
     await playground.upload(file);
     await playground.type("#node-ram", "1200Mi");
-    await playground.type("#set-offender-excess", "1Mi");
+    await playground.type("#set-offender-excess", "200Mi");
     const act = await playground.act("my-policy");
-    assert.equal(act === "Evicts grower", !isProtected, act);
+    assert.equal(act, isProtected ? "Holds back" : "Evicts grower");
 
     const commands = {};
     for (const kind of ["config", "test", "capture", "decisions"]) {
       commands[kind] = await playground.takeHome(kind, folder);
     }
     const shown = await playground.decisions();
-    assert.match(shell(commands.test), /1 passed, 0 failed/);
+    assert.match(shell(commands.test), /^ok +playground-test.* 0 failed$/ms);
     assert.equal(/victim: .*grower/.test(readFileSync(join(folder, "playground-test.yaml"), "utf8")), !isProtected);
     assert.deepEqual(parseExactly(shell(`${commands.config} -o json`)), shown.policies.at(-1));
     assert.deepEqual(parseExactly(shell(commands.decisions)), shown);

@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { open, start, visit } from "./fixtures.js";
+import { open, start } from "./fixtures.js";
+import { Playground, launch } from "./support.js";
 
 const figure = async (playground, pod, name) =>
   (await playground.text(`[data-pod="default/${pod}"] [data-figure="${name}"]`)).replace(`${name} `, "");
@@ -86,20 +87,24 @@ test("every view fits 400 px in both themes, and every control has a name and ta
   const url = await start(t);
   const backgrounds = new Set();
   for (const colorScheme of ["light", "dark"]) {
-    const playground = await visit(t, url, { viewport: { width: 400, height: 800 }, colorScheme });
+    const browser = await launch(colorScheme);
+    t.after(() => browser.close());
+    const playground = await Playground.open(browser, url, { viewport: { width: 400, height: 800 }, colorScheme });
     const { page } = playground;
     backgrounds.add(await page.evaluate(() => getComputedStyle(document.body).backgroundColor));
     await playground.choose("#example", "leak");
     for (const tab of ["now", "grow", "fit", "replay", "export"]) {
       await playground.press(`#tab-${tab}`, "Enter");
       assert.equal(await page.getAttribute(`#tab-${tab}`, "aria-current"), "page");
-      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 400, tab);
+      const overflow = await page.locator("html").evaluate((root) => root.scrollWidth - root.clientWidth);
+      assert.equal(overflow, 0, tab);
       const unusable = await page.locator("button:enabled, input, select, textarea, a").evaluateAll((controls) => {
         const isNamed = (one) => one.ariaLabel || one.labels?.length || (one.matches("button, a") && one.textContent);
         return controls.filter((one) => !isNamed(one) || one.tabIndex < 0).map((one) => one.outerHTML);
       });
       assert.deepEqual(unusable, []);
     }
+    assert.deepEqual(playground.complaints, []);
   }
   assert.equal(backgrounds.size, 2);
 });
