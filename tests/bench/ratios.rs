@@ -65,7 +65,7 @@ pub fn round() {
     }
     for (step, what) in (1..).zip(["Reading the node", "Building a snapshot", "Deciding, with the snapshot"])
     {
-        tenfold(what, steps[1][step], steps[2][step], "ms");
+        tenfold(&format!("{what}, 2,500 pods against 250"), steps[1][step], steps[2][step], "ms");
     }
 }
 
@@ -75,8 +75,18 @@ pub fn command_line() {
     let [least_time, least_mib, small_time, small_mib, large_time, large_mib] = medians(COMMANDS, |_| {
         nodes.each_ref().map(|node| cost("rank", node.folder.path(), &[])).as_flattened().try_into().unwrap()
     });
-    tenfold("`rank`'s time beyond start-up", small_time - least_time, large_time - least_time, "ms");
-    tenfold("`rank`'s peak memory beyond start-up", small_mib - least_mib, large_mib - least_mib, "MiB");
+    tenfold(
+        "`rank`'s time beyond start-up, 2,500 pods against 250",
+        small_time - least_time,
+        large_time - least_time,
+        "ms",
+    );
+    tenfold(
+        "`rank`'s peak memory beyond start-up, likewise",
+        small_mib - least_mib,
+        large_mib - least_mib,
+        "MiB",
+    );
 }
 
 fn cluster_pods(count: usize, per_node: usize) -> NamedTempFile {

@@ -10,6 +10,6 @@ pub fn report(what: &str, figure: f64, target: f64, unit: &str) {
 }
 
 pub fn tenfold(what: &str, small: f64, large: f64, unit: &str) {
-    let what = format!("{what}, 2,500 pods against 250 ({large:.1} and {small:.1} {unit})");
+    let what = format!("{what} ({large:.1} and {small:.1} {unit})");
     report(&what, large / small, 12.0, " times");
 }
