@@ -18,9 +18,10 @@ build: targets
 build-tests: targets
 	SWAPWARDEN_PLAYGROUND=1 cargo test --locked --workspace --no-run
 
-test: targets test-tools
-	SWAPWARDEN_PLAYGROUND=1 cargo test --locked --workspace
-	SWAPWARDEN_BINARY=$${SWAPWARDEN_BINARY:-$(CURDIR)/target/debug/swapwarden} $(MAKE) test-web
+# The agent's tests come first and mostly wait, so the browser's run beside them.
+test: test-tools build-tests
+	SWAPWARDEN_BINARY=$${SWAPWARDEN_BINARY:-$(CURDIR)/target/debug/swapwarden} $(MAKE) test-web & web=$$!; \
+		SWAPWARDEN_PLAYGROUND=1 cargo test --locked --workspace; rust=$$?; wait $$web && exit $$rust
 
 test-tools:
 	tests/tools.sh > /dev/null

@@ -1,4 +1,4 @@
-"""Queries the sandbox on each of these ports in turn, and prints the port and the seconds of each good answer."""
+"""Queries the sandbox on each of these ports in turn, and prints each good answer's port and seconds."""
 
 import socket
 import sys
