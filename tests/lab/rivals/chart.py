@@ -7,8 +7,7 @@ from statistics import median
 from harness.processes import run_raw
 
 from . import mechanisms, scenarios
-from .measures import Outcome
-from .report import select
+from .measures import Outcome, select
 
 RIGHT, KERNEL, WRONG = 0x0072B2, 0x8A6D00, 0xD55E00
 LEFT_MARGIN = 0.1

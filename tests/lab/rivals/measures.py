@@ -13,8 +13,8 @@ from harness.trace import Trace
 from . import latency, witness
 from .proofs import SHORT, Evidence, Thrashed
 from .run import Run
-from .steps import DAEMON, AwaitReadBack, Grow
-from .story import Graceful, Scenario, Shielded
+from .steps import DAEMON
+from .story import Graceful, Shielded
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class Outcome:
     # Each of Valkey's seconds, as a share of its calm rate. Only the crowded node has them.
     valkey_shares: list[float]
     failed_probes: int
-    # Summed over the pods that are no cause.
+    # Summed over the pods that are no cause, for the whole scenario.
     others_stall_seconds: float
-    # How long each pod needed to reach its size, or to read its memory back.
-    work_seconds: list[float | None]
+    # As work.gather returns them.
+    work_seconds: dict[str, float]
     not_ready_seconds: float
     full_stall_seconds: float
     # From a real shortage until the first cause's memory was free. Negative if it went before one.
@@ -70,6 +70,10 @@ class Outcome:
     @property
     def counts_as_wrong(self) -> bool:
         return bool(self.faults) and not self.void and not self.run.scenario.report_only
+
+
+def select(outcomes: Sequence[Outcome], mechanism: str, *names: str) -> list[Outcome]:
+    return [one for one in outcomes if one.run.mechanism.name == mechanism and one.run.name in names]
 
 
 def measure(run: Run) -> Outcome:
@@ -119,10 +123,10 @@ def measure(run: Run) -> Outcome:
         valkey_shares=valkey.shares(run.folder, start, end) if scenario.node is Kind.CROWDED else [],
         failed_probes=valkey.failed_probes(run.folder),
         others_stall_seconds=witness.others_stall(
-            [sample for sample in samples if sample["time"] >= (onset or start)],
+            [sample for sample in samples if sample["time"] >= start],
             {uid for name in culprits for uid in record["uids"].get(name, [])},
         ),
-        work_seconds=_work_seconds(scenario, evidence),
+        work_seconds=record.get("work", {}),
         not_ready_seconds=record["not_ready_seconds"],
         full_stall_seconds=witness.rise(samples, witness.full_stall, start, end),
         relief_seconds=freed - shortage if freed and shortage else None,
@@ -137,19 +141,6 @@ def measure(run: Run) -> Outcome:
         evidence=[finding.text for finding in findings],
         void=f"void: {unproven}" if unproven and not is_cut_short else None,
     )
-
-
-def _work_seconds(scenario: Scenario, evidence: Evidence) -> list[float | None]:
-    def between(name: str, figure: str, low: float, high: float) -> float | None:
-        began, ended = (
-            next((one.time for one in evidence.usage(name) if getattr(one, figure) >= mib), None)
-            for mib in (low, high)
-        )
-        return ended - began if began and ended else None
-
-    grown = [between(one.pod.name, "held", 1, one.mib) for one in scenario.steps if isinstance(one, Grow)]
-    reads = [one for one in scenario.steps if isinstance(one, AwaitReadBack)]
-    return grown + [between(one.name, "read_back", one.mib / 4, one.mib) for one in reads]
 
 
 def _first_decision(removed: Sequence[Removal], hand: str) -> float | None:

@@ -40,11 +40,12 @@ OOMD = (
 
 SWAPWARDEN = Mechanism("swapwarden", "agent", "100Mi")
 DEFAULT_KUBELET = Mechanism("kubelet-100Mi", "kubelet", "100Mi")
+NONE = Mechanism("none", "nobody", OFF)
 ALL = {
     mechanism.name: mechanism
     for mechanism in (
         SWAPWARDEN,
-        Mechanism("none", "nobody", OFF),
+        NONE,
         DEFAULT_KUBELET,
         Mechanism("kubelet-300Mi", "kubelet", "300Mi"),
         Mechanism("earlyoom", "earlyoom", OFF, EARLYOOM),

@@ -5,15 +5,13 @@ from statistics import median
 
 from harness import markdown
 
-from . import mechanisms, scenarios, witness
-from .measures import Outcome
+from . import mechanisms, scenarios, side_effects, witness
+from .measures import Outcome, select
 
 # The scenarios in which one pod's steady growth crosses a threshold.
 STEADY_LEAKS = ("B", "C")
 THRASHING = "D"
 FAULTS_NAMED = 3
-# The share of its calm rate at which one of Valkey's seconds counts as good.
-GOOD_SHARE = 0.9
 
 
 def verdict(outcome: Outcome) -> str:
@@ -26,11 +24,8 @@ def page(outcomes: Sequence[Outcome]) -> str:
 
 
 def summary(outcomes: Sequence[Outcome]) -> str:
-    return "\n\n".join([_totals(outcomes), _by_scenario(outcomes), _service(outcomes), _targets(outcomes)])
-
-
-def select(outcomes: Sequence[Outcome], mechanism: str, *names: str) -> list[Outcome]:
-    return [one for one in outcomes if one.run.mechanism.name == mechanism and one.run.name in names]
+    tables = (_totals, _by_scenario, side_effects.service, side_effects.slowdown, _targets)
+    return "\n\n".join(table(outcomes) for table in tables)
 
 
 def _figure(value: float | None, unit: str = "", digits: int = 0) -> str:
@@ -87,32 +82,6 @@ def _by_scenario(outcomes: Sequence[Outcome]) -> str:
         if any(one.run.name == name for one in outcomes)
     ]
     return markdown.table(["Scenario", *mechanisms.ALL], rows)
-
-
-def _service(outcomes: Sequence[Outcome]) -> str:
-    """What the other pods of the crowded node went through, with the seeds of each row together."""
-
-    def good_seconds(runs: list[Outcome]) -> str:
-        shares = [share for one in runs for share in one.valkey_shares]
-        return f"{sum(share >= GOOD_SHARE for share in shares)} of {len(shares)}"
-
-    def work(runs: list[Outcome]) -> str:
-        each = (" + ".join(_figure(seconds) for seconds in one.work_seconds) for one in runs)
-        return ", ".join(filter(None, each)) or "-"
-
-    columns: dict[str, Callable[[list[Outcome]], object]] = {
-        "Scenario": lambda runs: runs[0].run.name,
-        "Mechanism": lambda runs: runs[0].run.mechanism.name,
-        "Seeds": lambda runs: " ".join(str(one.run.seed) for one in runs),
-        "Valkey's seconds at 90% or more": good_seconds,
-        "Failed probes": lambda runs: sum(one.failed_probes for one in runs),
-        "Other pods' stall, s": lambda runs: ", ".join(f"{one.others_stall_seconds:.1f}" for one in runs),
-        "Pods' work, s": work,
-    }
-    groups = (select(outcomes, mechanism, name) for name in scenarios.CROWDED for mechanism in mechanisms.ALL)
-    return markdown.table(
-        list(columns), [[str(cell(runs)) for cell in columns.values()] for runs in groups if runs]
-    )
 
 
 def _targets(outcomes: Sequence[Outcome]) -> str:

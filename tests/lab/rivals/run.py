@@ -15,9 +15,9 @@ from harness.node import Node
 from harness.paths import BINARY, REPOSITORY
 from harness.processes import LabError
 
-from . import guarded_node, scenarios
+from . import guarded_node, scenarios, work
 from .mechanisms import Mechanism
-from .steps import AFTERMATH_SECONDS
+from .steps import AFTERMATH_SECONDS, Step
 from .story import Scenario
 
 RESULTS = REPOSITORY / "target/rivals"
@@ -59,15 +59,22 @@ class Run:
             agent = Agent(node) if self.mechanism.is_swapwarden else None
             time.sleep(WAKING_SECONDS + valkey.CALM_SECONDS)
             began_at = time.time()
-            for step in scenario.steps:
-                step.play(node, agent)
+            step_seconds = [_play(step, node, agent) for step in scenario.steps]
             time.sleep(AFTERMATH_SECONDS)
             record = {"inputs": inputs, "began_at": began_at} | _gather(node, agent)
+            record["work"] = work.gather(node, scenario.steps, step_seconds)
         (self.folder / "run.json").write_text(json.dumps(record, indent=2))
 
     def _inputs(self) -> list[str]:
         binary = [hashlib.sha256(BINARY.read_bytes()).hexdigest()] if self.mechanism.is_swapwarden else []
         return [repr(self.scenario), repr(self.mechanism), *binary]
+
+
+def _play(step: Step, node: Node, agent: Agent | None) -> float:
+    """Returns the seconds that it took."""
+    began = time.monotonic()
+    step.play(node, agent)
+    return time.monotonic() - began
 
 
 def _gather(node: Node, agent: Agent | None) -> Json:

@@ -18,6 +18,8 @@ AFTERMATH_SECONDS = 12
 LONGEST_SECONDS = 180
 # How long a cause may stay once a pod has been lost in its place.
 OVERTIME_SECONDS = 45
+# A pod that has read less than a MiB a second for this long has finished reading.
+QUIET_SECONDS = 10
 DAEMON = "leaky-daemon"
 
 
@@ -134,13 +136,19 @@ class AwaitThrashing:
 
 @dataclass(frozen=True)
 class AwaitReadBack:
-    """Until the pod has read this much from swap, or has gone."""
+    """Until the pod has read this much from swap, or has gone. It reads less if some was in RAM after all."""
 
     name: str
     mib: int
 
     def play(self, node: Node, agent: Agent | None) -> None:
-        _until(lambda: _ends(node, self.name) or node.usage(self.name)[-1].read_back >= self.mib, 90)
+        def is_over() -> bool:
+            history = node.usage(self.name)[-QUIET_SECONDS * witness.SAMPLES_PER_SECOND :]
+            before, read = history[0].read_back, history[-1].read_back
+            has_stopped = before >= self.mib / 2 and read - before < QUIET_SECONDS
+            return bool(_ends(node, self.name)) or read >= self.mib or has_stopped
+
+        _until(is_over, 90)
 
 
 @dataclass(frozen=True)
