@@ -1,8 +1,10 @@
 //! A round in which the policy has failed.
 
 use swapwarden_core::api::Level;
+use swapwarden_core::config::Brake;
 use swapwarden_core::decision::LimitAction;
 use swapwarden_core::guard::{Ledger, Rails};
+use swapwarden_core::readings::BrakeReading;
 use swapwarden_core::sample::Sample;
 
 use crate::support::nodes::{node, pod};
@@ -35,4 +37,22 @@ fn the_default_evicts_only_under_hard_pressure_and_limits_freeze() {
         assert_eq!(decision.verdict.victim().is_some(), evicts);
         assert_eq!(decision.containers[0].action, LimitAction::Leave);
     }
+}
+
+#[test]
+fn a_brake_that_keeps_the_pressure_soft_still_ends_in_an_eviction() {
+    let rails = Rails { brake: Brake { pods: true, ..Brake::default() }, ..Rails::default() };
+    let mut engine = engine("kubelet", &[], rails);
+    let mut leak = pod("leak", GIB, 7500 * MIB, 0);
+    let evicts: Vec<bool> = (0..=12_u32)
+        .map(|second| {
+            leak.counters.as_mut().unwrap().brake =
+                Some(BrakeReading { limit: 7 * GIB, hits: second.into() });
+            let sample = Sample { clock: second.into(), ..node(8 * GIB, 0, vec![leak.clone()]) };
+            let decision = engine.fall_back(&sample, &Ledger::default()).unwrap();
+            assert_eq!(decision.pressure.level, Level::Soft);
+            decision.verdict.victim().is_some()
+        })
+        .collect();
+    assert_eq!(evicts.iter().position(|&evicts| evicts), Some(10));
 }

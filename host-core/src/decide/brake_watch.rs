@@ -8,10 +8,15 @@ use super::guard::{Brakeable, brakeables};
 use super::rates;
 use crate::base::api::{BrakeOrder, Context, Daemon, Extras, Snapshot, Subject};
 use crate::decide::config::Brake;
+use crate::node::readings::BrakeReading;
 use crate::node::sample::Sample;
 
 /// A brake that bites again after this long a rest begins a new run.
 const BREAK_SECONDS: f64 = 60.0;
+/// A cgroup that holds this little less than its limit has next to no page cache left to give.
+const SLACK_BYTES: u64 = 32 << 20;
+/// A smaller gain is the noise of a steady program.
+const GAIN_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -20,7 +25,29 @@ struct Watched {
     first_bite: Option<f64>,
     /// Or when it was first seen.
     last_bite: f64,
+    /// Its RAM and swap at that time.
+    committed: u64,
+    /// When it was last set.
+    set_at: f64,
+    is_released: bool,
     most_held: u64,
+}
+
+impl Watched {
+    fn observe(&mut self, brake: BrakeReading, held: u64, committed: u64, now: f64) {
+        if std::mem::take(&mut self.is_released) {
+            (self.hits, self.committed, self.set_at) = (brake.hits, committed, now);
+        }
+        // Page cache runs into the limit too, and is simply dropped.
+        let presses = held.saturating_add(SLACK_BYTES) >= brake.limit
+            || committed.saturating_sub(self.committed) >= GAIN_BYTES;
+        if brake.hits > self.hits && presses {
+            self.first_bite.get_or_insert(now);
+            (self.last_bite, self.committed) = (now, committed);
+        }
+        self.first_bite.take_if(|_| now - self.last_bite > BREAK_SECONDS);
+        (self.hits, self.most_held) = (brake.hits, self.most_held.max(held));
+    }
 }
 
 /// By a pod's UID or a daemon's cgroup.
@@ -40,28 +67,20 @@ impl BrakeWatch {
         let mut before = std::mem::take(&mut self.braked);
         self.resting.retain(|_, until| now < *until);
         for one in brakeables(sample, &[]) {
-            let Some((brake, held)) = one.counters.and_then(|counters| counters.brake.zip(counters.held()))
-            else {
-                continue;
-            };
+            let figures = one.counters.and_then(|all| Some((all.brake?, all.held()?, all.committed()?)));
+            let Some((brake, held, committed)) = figures else { continue };
             let key = one.subject.identity();
-            let mut watched = before.remove(&key).unwrap_or(Watched {
-                hits: brake.hits,
-                last_bite: now,
-                ..Watched::default()
-            });
-            // Page cache runs into the limit too, and is simply dropped.
-            if brake.hits > watched.hits && held >= brake.limit / 10 * 9 {
-                watched.first_bite.get_or_insert(now);
-                watched.last_bite = now;
-            }
-            watched.first_bite.take_if(|_| now - watched.last_bite > BREAK_SECONDS);
+            let fresh = Watched { last_bite: now, is_released: true, ..Watched::default() };
+            let mut watched = before.remove(&key).unwrap_or(fresh);
+            watched.observe(brake, held, committed, now);
             if watched.first_bite.is_some_and(|first| now - first >= longest) {
                 self.resting.insert(key.clone(), now + longest);
             }
-            self.braked
-                .insert(key, Watched { hits: brake.hits, most_held: watched.most_held.max(held), ..watched });
+            self.braked.insert(key, watched);
         }
+        // A brake that comes and goes must run into its time limit too.
+        before.retain(|key, one| now - one.last_bite <= BREAK_SECONDS && !self.resting.contains_key(key));
+        self.braked.extend(before.into_iter().map(|(key, one)| (key, Watched { is_released: true, ..one })));
     }
 
     /// Each brake in force, as a policy reads it.
@@ -71,7 +90,7 @@ impl BrakeWatch {
             let readings = [
                 ("brake-bytes", Some(brake.limit as f64)),
                 ("brake-biting-seconds", watched.first_bite.map(|first| sample.clock - first)),
-                ("brake-idle-seconds", Some(sample.clock - watched.last_bite)),
+                ("brake-idle-seconds", Some(sample.clock - watched.last_bite.max(watched.set_at))),
             ];
             Some((
                 one.id,

@@ -27,6 +27,8 @@ fn state(mode: Mode, brake: &BrakeDecision) -> Option<(&'static str, &'static st
     match brake.action {
         BrakeAction::Brake if mode != Mode::Enforce => Some(("WouldBrake", "observed", "would be braked")),
         BrakeAction::Brake => brake.current_limit_bytes.map(|_| ("Braked", "set", "is braked")),
+        // Another mode releases at once and unasked. So a brake that it sees is stuck, which is said elsewhere.
+        BrakeAction::Release if mode != Mode::Enforce => None,
         BrakeAction::Release => Some(("BrakeReleased", "released", "is released")),
         BrakeAction::Refuse => Some(("BrakeRefused", "refused", "is not braked")),
     }

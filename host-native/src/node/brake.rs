@@ -54,10 +54,18 @@ impl Record {
             .then(|| self.earlier.map_or(Limit::Unlimited, Limit::Bytes))
     }
 
+    /// Puts the earlier value back, and leaves the record for a write that may still be under way.
+    pub fn lift(&self, cgroup: &Path) -> Result<()> {
+        let earlier = read_high(cgroup)?.and_then(|high| self.under(high));
+        earlier.map_or(Ok(()), |earlier| write_high(cgroup, earlier))
+    }
+
     /// Puts the earlier value back, and removes the record. A cgroup that has gone needs neither.
     pub fn release(&self, cgroup: &Path) -> Result<()> {
-        if let Some(earlier) = read_high(cgroup)?.and_then(|high| self.under(high)) {
-            write_high(cgroup, earlier)?;
+        self.lift(cgroup)?;
+        // Without its record, a later brake would pass for the cgroup's own limit, and stay for good.
+        if Record::at(cgroup) != Some(*self) {
+            return Ok(());
         }
         match removexattr(cgroup, ATTRIBUTE) {
             Err(error) if error != Errno::NODATA && !is_absence(error) => {
@@ -118,6 +126,17 @@ mod tests {
             Record::at(cgroup.path()).unwrap().release(cgroup.path()).unwrap();
             assert_eq!((high(), Record::at(cgroup.path())), (earlier.into(), None));
         }
+    }
+
+    #[test]
+    fn a_write_that_returns_late_leaves_the_next_brakes_record() {
+        let (cgroup, high) = cgroup_with("max");
+        let late = set(cgroup.path(), 500).unwrap().unwrap();
+        late.release(cgroup.path()).unwrap();
+        set(cgroup.path(), 400).unwrap();
+        late.release(cgroup.path()).unwrap();
+        Record::at(cgroup.path()).unwrap().release(cgroup.path()).unwrap();
+        assert_eq!(high(), "max");
     }
 
     #[test]

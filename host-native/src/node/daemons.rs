@@ -15,16 +15,19 @@ use super::cgroups::{MOUNT, children, kubepods};
 const SMALLEST_BYTES: u64 = 16 << 20;
 const DEEPEST: usize = 4;
 /// Programs whose names begin with one of these keep the node alive, or let its operator in.
-const VITAL_PROGRAMS: [&str; 13] = [
+const VITAL_PROGRAMS: [&str; 16] = [
     "conmon",
     "containerd",
     "cri-dockerd",
     "crio",
     "dockerd",
+    "etcd",
     "k0s",
     "k3s",
+    "kube-",
     "kubelet",
     "kubelite",
+    "ovs",
     "rke2",
     "sshd",
     "swapwarden",

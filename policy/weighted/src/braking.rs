@@ -1,44 +1,22 @@
-//! Whom to brake, and where. A brake lets a pod take all that fits, so it changes how a shortage ends and not
-//! whether there is one. It is tighter only while other pods wait for their memory.
+//! Whom to brake: the pods and the daemons that grow or thrash.
 
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::remedies::Brake;
 use swapwarden_sdk::units::{per_second, whole_bytes};
 
 use super::blame::Case;
+use super::brake_limit::{BITE, LEAD_SECONDS, Round, Suspect};
 use super::growth::{Growth, Who};
-use super::headroom::{Headroom, pod_reachable_swap};
+use super::headroom::Headroom;
+use super::held_back::SETTLED_SECONDS;
 use super::paging::{self, Waiting};
 use super::{Settings, cause, excess, trigger};
 
-/// A brake is set when the room would be gone in this time: three times the lead of an eviction.
-const LEAD_SECONDS: f64 = 7.5;
-/// The kernel's delay rises with the square of the overshoot. This far over, a thread gains about 1 MiB a second.
-const BITE: f64 = 1.06;
-/// This far over the delay is at its longest, and a thread gains an eighth of that.
-const HARDEST_BITE: f64 = 1.2;
-/// What has not run into its brake for this long has settled.
-const SETTLED_SECONDS: f64 = 10.0;
 /// Other pods count as suffering for this long after they last stalled.
 const SUFFERING_SECONDS: f64 = 5.0;
 const CALM_SECONDS: &str = "others-calm-seconds";
-
-/// What would be braked.
-struct Suspect {
-    subject: Subject,
-    held: u64,
-    brake: Option<Brake>,
-    /// What it has done.
-    words: String,
-    /// Bytes each second.
-    rate: f64,
-    /// The headroom that it has to leave.
-    reserve: u64,
-    /// What it may gain each second while others suffer.
-    pace: u64,
-    /// It has been evicted, and must not use its grace period to grow.
-    stays_braked: bool,
-}
+/// Each takes three of the 256 numbers that a policy may carry.
+const MOST_FOLLOWED: usize = 64;
 
 struct Scene<'a> {
     settings: &'a Settings,
@@ -71,37 +49,16 @@ pub fn plan(
             context.carried(CALM_SECONDS).map(|calm| calm + elapsed).filter(|&calm| calm < SUFFERING_SECONDS)
         }
     };
+    let (headroom, threshold) = (scene.headroom.bytes(), scene.threshold);
+    let round = Round { context, headroom, threshold, others_suffer: calm.is_some() };
+    let courses = suspects.iter().take(MOST_FOLLOWED).flat_map(|suspect| suspect.carry(&round));
     BrakePlan {
-        orders: suspects.iter().filter_map(|suspect| scene.order(suspect, calm.is_some(), elapsed)).collect(),
-        carry: calm.map(|seconds| (CALM_SECONDS.into(), seconds)).into_iter().collect(),
+        orders: suspects.iter().filter_map(|suspect| suspect.order(&round)).collect(),
+        carry: courses.chain(calm.map(|seconds| (CALM_SECONDS.into(), seconds))).collect(),
     }
 }
 
 impl Scene<'_> {
-    fn order(&self, suspect: &Suspect, others_suffer: bool, elapsed: f64) -> Option<BrakeOrder> {
-        let Suspect { subject, held, brake, reserve, ref words, .. } = *suspect;
-        let room = self.headroom.bytes().saturating_sub(reserve);
-        let ceiling = total([held, self.headroom.bytes()]).saturating_sub(reserve);
-        let lead = whole_bytes(suspect.rate * LEAD_SECONDS).max(self.threshold / 4);
-        let is_near = room < lead.saturating_mul(if brake.is_some() { 2 } else { 1 });
-        let (limit, why) = if room == 0 {
-            let lack = (reserve - self.headroom.bytes()) as f64 / (self.threshold as f64 / 4.0).max(1.0);
-            let bite = BITE + (HARDEST_BITE - BITE) * lack.min(1.0);
-            (whole_bytes(ceiling as f64 / bite), "the node has no more room for it")
-        } else if others_suffer {
-            let reached = brake.map_or(held, |brake| brake.limit_bytes.min(held + held / 20));
-            (
-                total([reached, whole_bytes(suspect.pace as f64 * elapsed)]).min(ceiling),
-                "other pods wait for their memory",
-            )
-        } else if is_near || suspect.stays_braked {
-            (ceiling, "it may take what the node has room for")
-        } else {
-            return None;
-        };
-        Some(BrakeOrder::new(subject, limit, format!("{words}; {why}")))
-    }
-
     fn suspect_pod(&self, pod: &Pod) -> Option<Suspect> {
         let (brake, held) = (pod.brake(), pod.held_bytes().filter(|_| excess::in_all(pod) > 0)?);
         let rate = pod.usage.growth_bytes_per_second.unwrap_or(0.0).max(0.0);
@@ -109,7 +66,8 @@ impl Scene<'_> {
         let is_short = self.headroom.bytes() <= self.threshold;
         let is_active = brake.is_some_and(|brake| brake.idle_seconds < SETTLED_SECONDS);
         let bursts = whole_bytes(rate * LEAD_SECONDS) > self.headroom.bytes();
-        let (words, pace) = match (self.crowding_reader(pod), blamed) {
+        let reader = self.crowding_reader(pod);
+        let (words, pace) = match (reader, blamed) {
             (Some(reads), _) => {
                 (format!("it reads back {}, and its swap would not fit in RAM", per_second(reads)), 0)
             }
@@ -125,12 +83,16 @@ impl Scene<'_> {
         let is_harmless = pace > 0 && total([can_take, self.threshold]) < self.headroom.available;
         (!is_harmless).then(|| Suspect {
             subject: Subject::Pod(pod.id),
+            name: format!("{}/{}", pod.namespace, pod.name),
             held,
+            footprint: total([held, pod.swapped_out_bytes()]),
+            page_cache: pod.usage.page_cache_bytes.unwrap_or(0),
             brake,
             words,
             rate: rate.max(blamed.map_or(0.0, |grower| grower.rate())),
             reserve: self.threshold,
             pace,
+            pace_seconds: if reader.is_some() { f64::INFINITY } else { self.settings.brake_pace_seconds },
             stays_braked: brake.is_some() && pod.terminating,
         })
     }
@@ -141,9 +103,7 @@ impl Scene<'_> {
         let node = &self.snapshot.node;
         let reads = |pod: &Pod| paging::fault_rate(node, &pod.usage).filter(|_| !paging::is_confined(pod));
         let rate = reads(pod).filter(|&rate| rate >= self.settings.thrash_rate.0 as f64 / 4.0)?;
-        let own = pod_reachable_swap(&self.settings.swap, node, pod).min(self.headroom.swap);
-        let could_get = self.headroom.bytes().saturating_sub(own);
-        let is_too_large = pod.swapped_out_bytes().min(pod.held_bytes()?) > could_get;
+        let is_too_large = paging::outgrows_ram(self.settings, node, &self.headroom, pod);
         let is_worst = || self.snapshot.pods.iter().filter_map(reads).all(|other| other <= 2.0 * rate);
         (is_too_large && excess::is_material(node, pod) && is_worst()).then_some(rate)
     }
@@ -163,14 +123,19 @@ impl Scene<'_> {
                 0 => "it is still at its brake".into(),
                 _ => format!("this daemon has grown by {}", human(gained)),
             };
+            let held = daemon.usage.held_bytes().filter(|_| grows || is_active)?;
             Some(Suspect {
                 subject: Subject::Daemon(daemon.id),
-                held: daemon.usage.held_bytes().filter(|_| grows || is_active)?,
+                name: daemon.cgroup.clone(),
+                held,
+                footprint: total([held, daemon.usage.swap_bytes.unwrap_or(0)]),
+                page_cache: daemon.usage.page_cache_bytes.unwrap_or(0),
                 brake,
                 words,
                 rate: daemon.usage.growth_bytes_per_second.unwrap_or(0.0),
                 reserve,
                 pace: 0,
+                pace_seconds: f64::INFINITY,
                 stays_braked: false,
             })
         };

@@ -15,9 +15,7 @@ const OUTSIDE: [(Cause, &str); 2] = [(Cause::System, "the system"), (Cause::Ball
 /// What has grown, of all that can be the cause on this node.
 pub fn growth<'a>(settings: &Settings, snapshot: &'a Snapshot, headroom: Option<&Headroom>) -> Growth<'a> {
     let node = &snapshot.node;
-    let brakes_hold =
-        headroom.is_none_or(|headroom| headroom.bytes() >= settings.hard_bytes(headroom.ram) / 2);
-    Growth::find(settings, snapshot, brakes_hold, |grower| {
+    Growth::find(settings, snapshot, headroom, |grower| {
         headroom.is_some_and(|headroom| match grower.who {
             Who::Pod(_) | Who::UnlistedPods => true,
             _ if only_pods_limit_binds(node, headroom) => false,

@@ -4,6 +4,8 @@ use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::readings::Trend;
 use swapwarden_sdk::units::{rounded, whole_bytes};
 
+use super::headroom::Headroom;
+use super::held_back::HeldBack;
 use super::{Settings, excess};
 
 /// Growers are compared by what they took within this time, so that a young leak outweighs an old warm-up.
@@ -12,7 +14,8 @@ const COMPARED_SECONDS: f64 = 600.0;
 const PROVEN_SECONDS: f64 = 20.0;
 /// That pace is carried forward by at most this many times the climb's own length.
 const MOST_PROJECTION: f64 = 30.0;
-const LONG_BRAKED_SECONDS: f64 = 60.0;
+/// Beside a pod that is held back, a far smaller climb is a cause if it would use up the headroom in this time.
+const URGENT_SECONDS: f64 = 60.0;
 
 #[derive(Clone, Copy)]
 pub enum Who<'a> {
@@ -31,6 +34,8 @@ pub struct Grower<'a> {
     pub bytes: u64,
     /// For how long it has been growing; `None` if it has stopped, or grows by fits.
     seconds: Option<f64>,
+    /// The rate that it had before a brake held it back.
+    free_rate: Option<f64>,
 }
 
 impl<'a> Grower<'a> {
@@ -41,24 +46,19 @@ impl<'a> Grower<'a> {
             if is_proven { (COMPARED_SECONDS / seconds).clamp(1.0, MOST_PROJECTION) } else { 1.0 };
         let weight = whole_bytes(bytes as f64 * (COMPARED_SECONDS / seconds).min(1.0));
         let is_material = whole_bytes(bytes as f64 * projection) >= excess::material_size(&snapshot.node);
-        is_material.then_some(Grower { who, weight, bytes, seconds: Some(seconds) })
+        is_material.then_some(Grower { who, weight, bytes, seconds: Some(seconds), free_rate: None })
     }
 
     fn grown(who: Who<'a>, trend: Trend, snapshot: &Snapshot) -> Option<Grower<'a>> {
         let bytes = trend.recent_bytes;
         let is_material = bytes >= excess::material_size(&snapshot.node) / 2;
-        is_material.then_some(Grower { who, weight: bytes, bytes, seconds: None })
+        is_material.then_some(Grower { who, weight: bytes, bytes, seconds: None, free_rate: None })
     }
 
-    /// A pod that has run into its brake would go on growing without it. Once its growth has aged out of the
-    /// trend, its whole excess stands for that. In one sample, its brake is the only sign of who grew.
-    fn held_back(pod: &'a Pod, snapshot: &Snapshot) -> Option<Grower<'a>> {
-        let unwatched = snapshot.history.watched_seconds().is_none().then_some(0.0);
-        let is_old = pod.brake()?.biting_seconds.or(unwatched)? > LONG_BRAKED_SECONDS;
-        let Trend { climb_bytes, recent_bytes, .. } = pod.trend();
-        let gained = climb_bytes.max(recent_bytes);
-        let bytes = if is_old || gained == 0 { gained.max(excess::in_all(pod)) } else { gained };
-        Some(Grower { who: Who::Pod(pod), weight: bytes, bytes, seconds: None })
+    /// It would go on growing without its brake.
+    fn held_back(held: &HeldBack<'a>) -> Grower<'a> {
+        let HeldBack { pod, bytes, rate, .. } = *held;
+        Grower { who: Who::Pod(pod), weight: bytes, bytes, seconds: None, free_rate: Some(rate) }
     }
 
     pub fn is_braked(&self) -> bool {
@@ -69,6 +69,10 @@ impl<'a> Grower<'a> {
         if let Who::Pod(pod) = self.who { Some(pod) } else { None }
     }
 
+    fn pod_id(&self) -> Option<u32> {
+        self.pod().map(|pod| pod.id)
+    }
+
     /// Bytes each second; 0 if it has stopped.
     pub fn rate(&self) -> f64 {
         self.seconds.map_or(0.0, |seconds| self.bytes as f64 / seconds)
@@ -77,7 +81,7 @@ impl<'a> Grower<'a> {
     pub fn describe(&self) -> String {
         let bytes = human(self.bytes);
         match self.seconds.map(rounded) {
-            None if self.is_braked() => format!("{bytes}, until its brake held it"),
+            None if self.free_rate.is_some() => format!("{bytes}, until its brake held it"),
             None => format!("{bytes} in the last minutes"),
             Some(seconds @ ..180) => format!("{bytes} in {seconds} s, and rising"),
             Some(seconds) => format!("{bytes} in {} min, and rising", (seconds + 30) / 60),
@@ -90,16 +94,16 @@ pub struct Growth<'a> {
     pub climbers: Vec<Grower<'a>>,
     /// The few that are to blame: those that still grow or, with none, those that grew.
     pub causes: Vec<Grower<'a>>,
+    pub held_back: Vec<HeldBack<'a>>,
     whole: u64,
 }
 
 impl<'a> Growth<'a> {
     /// `is_past_due` tells whether something beside the listed pods can be blamed for its growth.
-    /// `brakes_hold` is false once the node has lost much more than the brakes allow for.
     pub fn find(
         settings: &Settings,
         snapshot: &'a Snapshot,
-        brakes_hold: bool,
+        headroom: Option<&Headroom>,
         is_past_due: impl Fn(&Grower) -> bool,
     ) -> Growth<'a> {
         let node = &snapshot.node;
@@ -123,26 +127,35 @@ impl<'a> Growth<'a> {
         };
         let climbers: Vec<Grower> =
             trends().filter_map(|(who, trend)| Grower::climbing(who, trend, snapshot)).collect();
-        let held_back: Vec<Grower> =
-            snapshot.pods.iter().filter_map(|pod| Grower::held_back(pod, snapshot)).collect();
-        let is_free = |one: &&Grower| one.pod().is_none_or(|pod| Grower::held_back(pod, snapshot).is_none());
-        let free: Vec<Grower> = climbers.iter().filter(is_free).copied().collect();
-        let (mut causes, mut whole) = blame(&[free.as_slice(), &held_back].concat());
-        if !brakes_hold && !held_back.is_empty() {
-            causes.retain(|one| !is_free(&one));
-            causes.extend(blame(&free).0);
+        let (left, threshold) =
+            headroom.map_or((u64::MAX, 0), |headroom| (headroom.bytes(), settings.hard_bytes(headroom.ram)));
+        let held_back = HeldBack::all(snapshot, left, threshold);
+        let is_free =
+            |one: &&Grower| one.pod().is_none_or(|pod| held_back.iter().all(|held| held.pod.id != pod.id));
+        let free = || climbers.iter().filter(is_free).copied();
+        let (mut causes, mut whole) =
+            blame(&free().chain(held_back.iter().map(Grower::held_back)).collect::<Vec<Grower>>());
+        // The node has lost much more than the brakes allow for: to the braked pods, or to a second cause.
+        if left < threshold / 2 && !held_back.is_empty() {
+            let slips: f64 = held_back.iter().filter_map(|held| held.pod.usage.growth_bytes_per_second).sum();
+            let is_urgent = |one: &Grower| one.rate() > slips.max(left as f64 / URGENT_SECONDS);
+            let is_new = |one: &Grower| causes.iter().all(|cause| cause.pod_id() != one.pod_id());
+            let mut second = blame(&free().collect::<Vec<Grower>>()).0;
+            second.retain(|one| is_urgent(one) && is_new(one));
+            causes.extend(second);
         }
         if causes.is_empty() {
             let grown: Vec<Grower> =
                 trends().filter_map(|(who, trend)| Grower::grown(who, trend, snapshot)).collect();
             (causes, whole) = blame(&grown);
         }
-        Growth { climbers, causes, whole }
+        Growth { climbers, causes, held_back, whole }
     }
 
     /// Among the causes. Of equals, one outside the pods is taken, since no eviction follows from that.
     pub fn fastest(&self) -> Option<&Grower<'a>> {
-        self.causes.iter().max_by_key(|one| (whole_bytes(one.rate()), one.weight, one.pod().is_none()))
+        let rate = |one: &Grower| whole_bytes(one.free_rate.unwrap_or(one.rate()));
+        self.causes.iter().max_by_key(|one| (rate(one), one.weight, one.pod().is_none()))
     }
 
     /// Its share of all that has grown.

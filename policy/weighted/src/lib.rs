@@ -3,12 +3,14 @@
 
 mod averages;
 mod blame;
+mod brake_limit;
 mod braking;
 mod cause;
 mod edge;
 mod excess;
 mod growth;
 mod headroom;
+mod held_back;
 mod offload;
 mod order;
 mod paging;

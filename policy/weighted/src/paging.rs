@@ -3,7 +3,7 @@
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::whole_bytes;
 
-use super::headroom::Headroom;
+use super::headroom::{Headroom, pod_reachable_swap};
 use super::{Settings, excess};
 
 /// A stall this many times the setting needs less other evidence.
@@ -40,6 +40,19 @@ pub fn is_confined(pod: &Pod) -> bool {
         || pod.containers.iter().any(|Container { usage, limit_bytes, .. }| {
             at_limit(usage, usage.memory_limit.map_or(*limit_bytes, Limit::bytes)) && does_the_paging(usage)
         })
+}
+
+/// Its swap would not fit in RAM, whatever the other pods moved to theirs.
+pub fn outgrows_ram(settings: &Settings, node: &Node, headroom: &Headroom, pod: &Pod) -> bool {
+    let own = pod_reachable_swap(&settings.swap, node, pod).min(headroom.swap);
+    pod.swapped_out_bytes().min(pod.held_bytes().unwrap_or(0)) > headroom.bytes().saturating_sub(own)
+}
+
+/// What it suffers is the doing of its brake, and is no ground for an eviction.
+fn is_squeezed_by_brake(settings: &Settings, node: &Node, headroom: &Headroom, pod: &Pod) -> bool {
+    let used = pod.usage.memory_bytes.unwrap_or(0) as f64;
+    pod.brake().is_some_and(|brake| used >= brake.limit_bytes as f64 * AT_LIMIT)
+        && !outgrows_ram(settings, node, headroom, pod)
 }
 
 /// The percent of the time that a confined pod waits for memory, if that is notable.
@@ -92,7 +105,9 @@ pub fn average_stall(pod: &Pod) -> Option<f64> {
     Waiting::of(&pod.usage, |share| Some(share.avg10)).map(Waiting::both)
 }
 
-pub struct Paging {
+pub struct Paging<'a> {
+    /// The pods that are held neither by their own limit nor by a brake.
+    free: Vec<&'a Pod>,
     pub read_rate: f64,
     /// `None` if the pods spend their time unpacking compressed swap, which the kernel does not count as stall.
     pub stall: Option<f64>,
@@ -124,10 +139,13 @@ impl Batch {
 
 /// Whether this round looks like thrashing: memory comes back in while other memory goes out, and
 /// pods that are not at their own limit wait for it.
-pub fn find(settings: &Settings, snapshot: &Snapshot, headroom: &Headroom) -> Option<Paging> {
+pub fn find<'a>(settings: &Settings, snapshot: &'a Snapshot, headroom: &Headroom) -> Option<Paging<'a>> {
     let node = &snapshot.node;
     let recent: fn(&StallShare) -> Option<f64> = |share| share.recent;
-    let (confined, free): (Vec<&Pod>, Vec<&Pod>) = snapshot.pods.iter().partition(|pod| is_confined(pod));
+    let (confined, free): (Vec<&Pod>, Vec<&Pod>) = snapshot
+        .pods
+        .iter()
+        .partition(|pod| is_confined(pod) || is_squeezed_by_brake(settings, node, headroom, pod));
     let of_confined =
         |rate: fn(&Usage) -> Option<f64>| confined.iter().filter_map(|pod| rate(&pod.usage)).sum::<f64>();
     let swap_in = node.swap_in_bytes_per_second? - of_confined(|usage| usage.anon_refault_bytes_per_second);
@@ -154,11 +172,11 @@ pub fn find(settings: &Settings, snapshot: &Snapshot, headroom: &Headroom) -> Op
     let least = least.max(headroom.available.saturating_sub(GIB) as f64 / TURNOVER_SECONDS);
     let swaps_both_ways = swap_in >= least && pushed_out >= least / 2.0;
     if swaps_both_ways && stalled(worst.both(), all.both()) {
-        Some(Paging { read_rate: swap_in, stall: Some(worst.both()), is_swap: true })
+        Some(Paging { free, read_rate: swap_in, stall: Some(worst.both()), is_swap: true })
     } else if cache_in >= least && stalled(worst.memory, all.memory) {
-        Some(Paging { read_rate: cache_in, stall: Some(worst.both()), is_swap: false })
+        Some(Paging { free, read_rate: cache_in, stall: Some(worst.both()), is_swap: false })
     } else if swaps_both_ways && node.zram.iter().chain(&node.zswap).any(|pool| pool.stored_bytes > 0) {
-        let paging = Paging { read_rate: swap_in, stall: None, is_swap: true };
+        let paging = Paging { free, read_rate: swap_in, stall: None, is_swap: true };
         let costly = settings.thrash_compressed_rate.0 as f64;
         readers(snapshot, &paging).iter().any(|&(_, rate)| rate >= costly).then_some(paging)
     } else {
@@ -166,11 +184,11 @@ pub fn find(settings: &Settings, snapshot: &Snapshot, headroom: &Headroom) -> Op
     }
 }
 
-/// What each pod that is not at its own limit reads back each second. The kernel's counters for a cgroup miss
+/// What each free pod reads back each second. The kernel's counters for a cgroup miss
 /// up to half of what comes from swap, so they only divide the node's figure among the pods.
-pub fn readers<'a>(snapshot: &'a Snapshot, paging: &Paging) -> Vec<(&'a Pod, f64)> {
+pub fn readers<'a>(snapshot: &Snapshot, paging: &Paging<'a>) -> Vec<(&'a Pod, f64)> {
     let node = &snapshot.node;
-    let free = || snapshot.pods.iter().filter(|pod| !is_confined(pod));
+    let free = || paging.free.iter().copied();
     if !paging.is_swap {
         return free().filter_map(|pod| Some((pod, pod.usage.file_refault_bytes_per_second?))).collect();
     }

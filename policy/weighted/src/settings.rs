@@ -45,6 +45,8 @@ settings! {
         brake_seconds: f64 = 10.0, range 0.0..=3600.0;
         /// With brakes on: how much RAM a braked pod may gain each second while other pods stall.
         brake_pace: Size = Size(4 * MIB);
+        /// With brakes on: for how long in all a pod that grows is held to that pace.
+        brake_pace_seconds: f64 = 120.0, range 0.0..=3600.0;
         /// With offload on: the share of the time for which a pod may wait for memory that was offloaded.
         offload_stall_percent: f64 = 0.5, range 0.01..=20.0;
         /// With offload on: the node takes no more pods when its hot memory leaves less RAM than this.

@@ -94,7 +94,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn follow_readers<'a>(snapshot: &'a Snapshot, now: Option<&Paging>, step: f64) -> Vec<Reader<'a>> {
+fn follow_readers<'a>(snapshot: &'a Snapshot, now: Option<&Paging<'a>>, step: f64) -> Vec<Reader<'a>> {
     let mut readers = Reader::carried(snapshot, &snapshot.history.carry);
     readers.iter_mut().for_each(|reader| reader.advance(step));
     if let Some(paging) = now {

@@ -6,7 +6,8 @@ use swapwarden_sdk::units::{per_second, rounded, whole_bytes};
 
 use super::growth::{Grower, Growth};
 use super::headroom::Headroom;
-use super::{Settings, cause, excess, thrashing};
+use super::held_back::HeldBack;
+use super::{Settings, brake_limit, cause, excess, thrashing};
 
 const HEADROOM: &str = "headroom";
 const EXHAUSTION: &str = "exhaustion";
@@ -62,6 +63,7 @@ pub fn assess(settings: &Settings, snapshot: &Snapshot) -> Assessment {
     if found.is_some() || headroom.bytes() / 2 < settings.hard_bytes(headroom.ram) {
         carry.extend(cause::carry(&snapshot.history, found, &growth));
     }
+    carry.extend(growth.held_back.iter().flat_map(HeldBack::carry));
     Assessment { carry, ..assessment }
 }
 
@@ -145,15 +147,16 @@ fn wait_for_a_request_to_be_reached(assessment: &mut Assessment, growth: &Growth
 }
 
 /// The pods' growth and the time that an eviction needs, if the headroom would not last that long. A pod stops
-/// at its own limits or at its brake, and what other pods give back meanwhile counts against it.
+/// at its own limits or somewhat past its brake, and what other pods give back meanwhile counts against it.
 fn exhausting_growth(settings: &Settings, snapshot: &Snapshot, headroom: &Headroom) -> Option<(f64, f64)> {
     let node = &snapshot.node;
     let measured = snapshot.history.eviction_seconds().filter(|_| settings.exhaustion_seconds > 0.0);
     let lead = settings.exhaustion_seconds.max(measured.unwrap_or(0.0).min(LONGEST_EVICTION_SECONDS));
-    let free = snapshot.pods.iter().filter(|pod| excess::in_all(pod) > 0 && pod.brake().is_none());
-    let growing = free.filter_map(|pod| {
+    let growing = snapshot.pods.iter().filter(|pod| excess::in_all(pod) > 0).filter_map(|pod| {
         let rate = pod.usage.growth_bytes_per_second.filter(|&rate| rate > 0.0)?;
-        Some(whole_bytes(rate * lead).min(excess::room_to_limit(&settings.swap, node, pod)))
+        let room =
+            excess::room_to_limit(&settings.swap, node, pod).min(brake_limit::room_until_it_bites(pod));
+        Some(whole_bytes(rate * lead).min(room))
     });
     let net = node.all_pods.growth_bytes_per_second.map_or(u64::MAX, |growth| whole_bytes(growth * lead));
     let projected = total(growing).min(net);

@@ -183,3 +183,22 @@ pods:
 for: 20s
 throughout: {braked: [leak]}
 expect: {spared: [steady]}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a pod that grows is held to its pace for two minutes at most, however long others stall
+brake: {pods: true}
+node: {ram: 64Gi, swap: 64Gi, available: 800Mi}
+pods:
+  loader: {request: 1Gi, ram: 8Gi, growth: 1Mi/s}
+  web: {request: 32Gi, ram: 40Gi, swap: 8Gi}
+for: 10m
+steps:
+  - pods: {web: {swapIn: 512Ki/s, ioStall: 20%}}
+    node: {available: 800Mi}
+    for: 2s
+  - pods: {loader: {brakedAt: 9Gi}}
+    for: 110s
+    throughout: {braked: [loader]}
+  - for: 15s
+    expect: {level: none, braked: []}

@@ -146,3 +146,18 @@ fn a_daemon_that_grows_is_braked_unless_the_node_depends_on_a_program_in_it() {
     assert!(node.event("Braked")["message"].as_str().unwrap().contains("system.slice/leaky.service"));
     assert_eq!((node.read(&format!("{disguised}/memory.high")), node.leaving()), ("max".into(), vec![]));
 }
+
+#[test]
+fn a_brake_that_cannot_be_released_is_reported() {
+    let node = LiveNode::with_offender();
+    let high = format!("{}/memory.high", node.cgroup("offender"));
+    let killed = leak_under(&node, braking("enforce"), ("state", "set"));
+    drop(killed);
+    // A folder can be neither read nor written as a file, even by root.
+    let file = node.root.path().join(high);
+    fs::remove_file(&file).unwrap();
+    fs::create_dir(&file).unwrap();
+    let agent = node.start_agent(braking("observe"));
+    assert!(node.event("BrakeFailed")["message"].as_str().unwrap().contains("swapwarden agent release"));
+    assert!(agent.records(&[("state", "released")]).is_empty());
+}

@@ -44,6 +44,7 @@ fn no_answer_brakes_a_critical_pod_or_one_within_its_request_or_takes_much_from_
         limited,
         pod("over", GIB, 5 * GIB, 0),
         pod("near", 9 * GIB, 10 * GIB, 0),
+        pod("swapped", 4 * GIB, 3 * GIB, 3 * GIB),
         pod("within", 2 * GIB, GIB, GIB),
     ];
     let folder = project(
@@ -53,7 +54,7 @@ fn no_answer_brakes_a_critical_pod_or_one_within_its_request_or_takes_much_from_
     let decision = swapwarden(&folder, "rank node.json --config config.yaml -o json").json();
     assert_eq!(
         by_name(&decision["brakes"], "limitBytes"),
-        json!({"critical": null, "limited": null, "over": 4 * GIB, "near": 9 * GIB, "within": null})
+        json!({"critical": null, "limited": null, "over": 4 * GIB, "near": 9 * GIB, "swapped": 4 * GIB, "within": null})
     );
     let text = swapwarden(&folder, "rank node.json --config config.yaml").ok();
     assert!(

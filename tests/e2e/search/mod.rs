@@ -12,7 +12,9 @@ use std::ops::Range;
 use run::Score;
 use stories::STORIES;
 use swapwarden::policies::PolicyFile;
+use swapwarden_core::config::Brake;
 use swapwarden_core::engine::Policies;
+use swapwarden_core::guard::Rails;
 use swapwarden_core::settings::GivenSettings;
 
 use crate::support::{self, repository};
@@ -24,21 +26,22 @@ fn seeds(variable: &str, default: usize) -> Range<usize> {
 }
 
 /// Prints a table with a row for each story, and returns its total.
-fn search(policy: &str, seeds: Range<usize>, lists_faults: bool) -> Score {
+fn search(policy: &str, rails: &Rails, seeds: Range<usize>, lists_faults: bool) -> Score {
     let chosen = PolicyFile::find(policy, &repository("")).unwrap().load().unwrap();
     let policies =
         Policies::configure(&chosen, support::policy("weighted"), &GivenSettings::default()).unwrap();
     let mut rows = [Score::default(); STORIES.len()];
     let wanted = env::var("SEARCH_STORY").unwrap_or_default();
     for seed in seeds.filter(|seed| STORIES[seed % STORIES.len()].0.contains(&wanted)) {
-        let ((score, faults), story) = (run::play(&policies, seed), seed % STORIES.len());
+        let ((score, faults), story) = (run::play(&policies, rails, seed), seed % STORIES.len());
         rows[story] += score;
         for fault in faults.iter().filter(|_| lists_faults) {
             println!("seed {seed} ({}): {fault}", STORIES[story].0);
         }
     }
     let mut total = Score::default();
-    let mut table = format!("\n| {policy} | {} |\n", Score::COLUMNS.join(" | "));
+    let brakes = if rails.brake.pods { ", with brakes" } else { "" };
+    let mut table = format!("\n| {policy}{brakes} | {} |\n", Score::COLUMNS.join(" | "));
     for ((story, _), score) in STORIES.iter().zip(rows) {
         table += &format!("| {story} | {score} |\n");
         total += score;
@@ -47,18 +50,27 @@ fn search(policy: &str, seeds: Range<usize>, lists_faults: bool) -> Score {
     total
 }
 
+fn holds_the_bar(rails: &Rails, rounds_of_stories: usize) {
+    let policy = env::var("SEARCH_POLICY").unwrap_or("weighted".into());
+    let total = search(&policy, rails, seeds("SEARCH_NODES", rounds_of_stories * STORIES.len()), true);
+    assert!(total.wrong + total.killed <= total.nodes / 1000 && total.causes_left == 0, "{total:?}");
+}
+
 #[test]
 fn weighted_takes_every_planted_cause_and_at_most_one_wrong_pod_on_a_thousand_nodes() {
-    let policy = env::var("SEARCH_POLICY").unwrap_or("weighted".into());
-    let total = search(&policy, seeds("SEARCH_NODES", 5 * STORIES.len()), true);
-    assert!(total.wrong + total.killed <= total.nodes / 1000 && total.causes_left == 0, "{total:?}");
+    holds_the_bar(&Rails::default(), 5);
+}
+
+#[test]
+fn it_does_so_with_brakes_too() {
+    holds_the_bar(&Rails { brake: Brake { pods: true, ..Brake::default() }, ..Rails::default() }, 3);
 }
 
 /// This also shows that the judge can find fault.
 #[test]
 fn the_other_policies_take_wrong_pods() {
     for policy in ["kubelet", "accessible-swap", "memory-first", "swap-signal"] {
-        let total = search(policy, seeds("SEARCH_RIVAL_NODES", STORIES.len()), false);
+        let total = search(policy, &Rails::default(), seeds("SEARCH_RIVAL_NODES", STORIES.len()), false);
         assert!(total.wrong + total.killed > 0, "{policy}: {total:?}");
     }
 }

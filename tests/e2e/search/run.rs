@@ -63,11 +63,14 @@ struct Run {
     has_evicted: bool,
     ends: f64,
     faults: Vec<String>,
+    /// The reasons of the last decision.
+    last_words: String,
 }
 
 /// Returns the score, and what went wrong.
-pub fn play(policies: &Policies, seed: usize) -> (Score, Vec<String>) {
+pub fn play(policies: &Policies, rails: &Rails, seed: usize) -> (Score, Vec<String>) {
     let mut story = STORIES[seed % STORIES.len()].1(&mut Dice(Rng::with_seed(seed as u64)));
+    story.world.threads = [1.0, 4.0, 32.0][seed / STORIES.len() % 3];
     story.world.advance_to(0.0);
     let (begins, lasts) = (story.begins, story.lasts);
     let ends = begins + 4.0 * lasts + 300.0;
@@ -77,10 +80,11 @@ pub fn play(policies: &Policies, seed: usize) -> (Score, Vec<String>) {
         leaving: None,
         has_evicted: false,
         faults: Vec::new(),
+        last_words: String::new(),
         ends,
     };
-    let (mut engine, mut ledger) = (Engine::new(policies.clone(), Rails::default()), Ledger::watching());
-    let (mut kernel, mut last_words) = (Kernel::default(), String::new());
+    let (mut engine, mut ledger) = (Engine::new(policies.clone(), rails.clone()), Ledger::watching());
+    let mut kernel = Kernel::default();
     let step = (lasts / 200.0).clamp(0.1, 20.0);
     let (mut next_round, mut room_to_watch) = (0.0, 0.0);
     while run.story.world.time < run.ends && run.settle() {
@@ -90,6 +94,14 @@ pub fn play(policies: &Policies, seed: usize) -> (Score, Vec<String>) {
             let sample = kernel.sample(&world.take_state(), now);
             ledger.observe(&sample, &engine.rails().eviction);
             let decision = engine.decide(&sample, &ledger).unwrap();
+            for pod in &mut world.pods {
+                let brake = decision
+                    .brakes
+                    .iter()
+                    .find(|brake| brake.subject.key() == format!("default/{}", pod.name));
+                pod.brake = brake.and_then(|brake| brake.limit_bytes).map(|limit| limit as f64 / MIB as f64);
+            }
+            let is_braking = world.running().any(|pod| pod.brake.is_some());
             if let Some(victim) = decision.verdict.victim() {
                 let fault = run.evict(&decision);
                 run.faults.extend(fault.map(|fault| format!("at {now:.0} s {fault}")));
@@ -97,11 +109,11 @@ pub fn play(policies: &Policies, seed: usize) -> (Score, Vec<String>) {
                 ledger.answer(&victim.uid, Reply::Accepted, now);
             }
             let pressure = &decision.pressure;
-            last_words = format!("{}; {}", pressure.reason, decision.verdict.reason);
+            run.last_words = format!("{}; {}", pressure.reason, decision.verdict.reason);
             let slack =
                 pressure.available_bytes.unwrap_or(0) as f64 - pressure.threshold_bytes.unwrap_or(0) as f64;
             room_to_watch = room - (slack / MIB as f64).min(room).max(32.0) / 8.0;
-            let is_busy = pressure.level != Level::None || is_paging;
+            let is_busy = pressure.level != Level::None || is_paging || is_braking;
             next_round = now
                 + if run.leaving.is_some() {
                     0.25
@@ -121,7 +133,7 @@ pub fn play(policies: &Policies, seed: usize) -> (Score, Vec<String>) {
             .advance_to(now + if is_close { stride.min(step / 10.0).clamp(0.1, 0.25) } else { stride });
     }
     run.score.causes_left = run.story.world.pods.iter().map(|pod| u32::from(pod.is_cause)).sum();
-    run.faults.extend((run.score.causes_left > 0).then(|| format!("a cause was left: {last_words}")));
+    run.faults.extend((run.score.causes_left > 0).then(|| format!("a cause was left: {}", run.last_words)));
     (run.score, run.faults)
 }
 
@@ -147,7 +159,7 @@ impl Run {
             }
             let victim = self.story.world.oom_victim().unwrap().clone();
             *(if victim.is_cause { &mut self.score.causes_killed } else { &mut self.score.killed }) += 1;
-            self.faults.push(format!("at {now:.0} s the kernel killed {}", victim.name));
+            self.faults.push(format!("at {now:.0} s the kernel killed {}: {}", victim.name, self.last_words));
             self.leaving.take_if(|(name, _)| *name == victim.name);
             self.remove(&victim.name);
         }
@@ -168,6 +180,7 @@ impl Run {
                 swap: 0.0,
                 size: 0.0,
                 was_spared: false,
+                brake: None,
                 ..pod
             });
         }

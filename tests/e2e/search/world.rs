@@ -6,9 +6,10 @@ use std::f64::consts::TAU;
 use swapwarden_core::api::Limit;
 use swapwarden_core::policy_test::simulation::State;
 use swapwarden_core::policy_test::spec::{NodeSpec, PodSpec};
-use swapwarden_core::units::{Percent, Rate, Seconds, Size, SwapLimit};
+use swapwarden_core::units::{Growth, Percent, Rate, Seconds, Size, SwapLimit};
 
 const ROUNDING_ERROR: f64 = 1e-3;
+const THROTTLE_STEPS: u32 = 50;
 
 #[derive(Clone, Copy)]
 pub enum Wave {
@@ -80,6 +81,7 @@ pub struct Pod {
     pub swap: f64,
     /// What it has read from swap since the last sample.
     pub read: f64,
+    pub brake: Option<f64>,
 }
 
 impl Pod {
@@ -98,6 +100,22 @@ impl Pod {
 
     fn movable_cold(&self, time: f64) -> f64 {
         self.swap_room().min(self.cold_in_ram(time)).max(0.0)
+    }
+
+    /// Past its brake and its allowance, each thread sleeps after every 256 KiB, for 64 s times the square of the
+    /// overshoot and at most 2 s. The growth that this costs comes later. Its noise is not slowed.
+    fn throttle(&mut self, from: f64, to: f64, threads: f64) {
+        let Some(limit) = self.brake else { return };
+        let wanted = self.growth.at(to) - self.growth.at(from);
+        let mut gained = 0.0;
+        for _ in 0..THROTTLE_STEPS {
+            let overshoot = ((self.ram() + gained - self.swap_room()) / limit - 1.0).max(0.0);
+            let most = threads * 0.25 / (64.0 * overshoot * overshoot).min(2.0) * (to - from);
+            gained += wanted.min(most) / f64::from(THROTTLE_STEPS);
+        }
+        if wanted > 0.0 {
+            self.growth.from += (wanted - gained) / self.growth.rate;
+        }
     }
 
     fn demand_on_disk(&self, time: f64) -> f64 {
@@ -124,6 +142,8 @@ pub struct World {
     pub disk: (f64, f64),
     /// Those that are not born yet wait here too.
     pub pods: Vec<Pod>,
+    /// How many threads allocate in a pod that grows.
+    pub threads: f64,
     pub time: f64,
     pub sampled_at: f64,
 }
@@ -171,6 +191,7 @@ impl World {
             // A pod that lacks little reads it back a few times a second, and all share the disk.
             pod.read +=
                 pod.demand_on_disk(self.time) * (self.disk.0 / demand.max(1.0)).min(4.0) * (time - self.time);
+            pod.throttle(self.time, time, self.threads);
         }
         self.time = time;
         for pod in self.pods.iter_mut().filter(|pod| pod.born <= time) {
@@ -183,6 +204,9 @@ impl World {
         self.swap_out(short(self) + wanted_back, |pod| pod.movable_cold(time));
         self.swap_out(short(self), Pod::swap_room);
         self.shift(-short(self), -1.0, lacking);
+        self.swap_out(f64::MAX, |pod| {
+            pod.brake.map_or(0.0, |limit| (pod.ram() - limit).clamp(0.0, pod.swap_room()))
+        });
     }
 
     pub fn swap_out_all_that_is_cold(&mut self) {
@@ -225,7 +249,11 @@ impl World {
         let rate = |pod: &Pod| (pod.read / (self.time - self.sampled_at).max(0.01)).min(speed);
         let pods = self.running().map(|pod| {
             let tmpfs = if pod.grows_in_tmpfs { pod.growth.at(self.time).min(pod.ram()) } else { 0.0 };
+            let grows = pod.growth.at(self.time + 1.0) > pod.growth.at(self.time);
             let spec = PodSpec {
+                // A page lower, so that a pod that has swapped down to its brake is still at it.
+                braked_at: pod.brake.map(|limit| size(limit - 1.0 / 256.0)),
+                growth: Growth(if grows { size(pod.growth.rate).0.cast_signed() } else { 0 }),
                 request: Some(size(pod.request)),
                 limit: pod.limit.map(size),
                 ram: size(pod.ram() - tmpfs),

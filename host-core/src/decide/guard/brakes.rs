@@ -10,17 +10,24 @@ use crate::node::sample::Sample;
 
 const MOST_BRAKES: usize = 16;
 const LOWEST_LIMIT: u64 = 16 << 20;
-/// Units that begin with one of these keep the node alive, or let its operator in.
-const VITAL_UNITS: [&str; 18] = [
+/// Units that begin with one of these keep the node, its network or the control plane alive, or let its operator in.
+const VITAL_UNITS: [&str; 27] = [
+    "NetworkManager",
+    "apid",
+    "apiserver",
     "containerd",
     "cri-docker",
     "crio",
     "dbus",
     "docker",
+    "etcd",
     "init",
     "k0s",
     "k3s",
+    "kube-",
     "kubelet",
+    "machined",
+    "ovs",
     "rke2",
     "runtime",
     "session-",
@@ -29,6 +36,8 @@ const VITAL_UNITS: [&str; 18] = [
     "ssh",
     "swapwarden",
     "systemd-",
+    "trustd",
+    "udevd",
     "user@",
 ];
 
@@ -148,7 +157,7 @@ fn limit(
             rules.max_seconds
         ));
     }
-    let floor = (one.most_held.max(held) / 5 * 4).max(request.min(held)).max(LOWEST_LIMIT);
+    let floor = (one.most_held.max(held) / 5 * 4).max(request).max(LOWEST_LIMIT);
     let limit = order.limit_bytes.max(floor);
     match counters.memory_limit {
         Some(Limit::Bytes(own)) if own <= limit => {

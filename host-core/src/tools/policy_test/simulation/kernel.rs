@@ -84,7 +84,7 @@ impl Kernel {
             free_bytes,
         };
         let system = self.container("", &ContainerSpec { ram: state.system(), ..ContainerSpec::default() });
-        let brake = self.brake("", node.daemon_braked_at, state.system(), node.system_growth);
+        let brake = self.brake("", node.daemon_braked_at, state.system().0, rising(node.system_growth));
         let daemon = node
             .daemon
             .as_ref()
@@ -145,7 +145,12 @@ impl Kernel {
             memory_limit: Some(
                 info.pod_level_limit.or(limits.map(total)).map_or(Limit::Unlimited, Limit::Bytes),
             ),
-            brake: self.brake(key, pod.braked_at, pod.ram, pod.growth),
+            brake: self.brake(
+                key,
+                pod.braked_at,
+                total([pod.ram.0, pod.shmem.0, pod.cache.0]),
+                total([rising(pod.growth), pod.cache_refaults.0]),
+            ),
             memory_pressure: self.stall(key, "memory", pod.memory_stall),
             io_pressure: self.stall(key, "io", pod.io_stall),
             ..parent_of(&containers.values().map(Box::as_ref).collect::<Vec<&Counters>>())
@@ -176,16 +181,10 @@ impl Kernel {
         }
     }
 
-    /// What has reached its brake and still tries to grow runs into it.
-    fn brake(
-        &mut self,
-        cgroup: &str,
-        limit: Option<Size>,
-        ram: Size,
-        growth: Growth,
-    ) -> Option<BrakeReading> {
+    /// What has reached its brake and still wants memory, for its page cache too, runs into it.
+    fn brake(&mut self, cgroup: &str, limit: Option<Size>, used: u64, wanted: u64) -> Option<BrakeReading> {
         let Size(limit) = limit?;
-        let pressing = if ram.0 >= limit { growth.0.max(0).unsigned_abs() } else { 0 };
+        let pressing = if used >= limit { wanted } else { 0 };
         Some(BrakeReading { limit, hits: self.count(cgroup, "high", Rate(pressing))? })
     }
 
@@ -276,4 +275,8 @@ fn pod_info(key: &str, pod: &PodSpec, clock: f64) -> PodInfo {
         None => info.class_by_memory(),
     };
     info
+}
+
+fn rising(growth: Growth) -> u64 {
+    growth.0.max(0).unsigned_abs()
 }
