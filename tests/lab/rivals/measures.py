@@ -32,6 +32,8 @@ class Outcome:
     failed_probes: int
     # Summed over the pods that are no cause, for the whole scenario.
     others_stall_seconds: float
+    # The part of that from the onset of thrashing.
+    others_thrashing_stall_seconds: float | None
     # As work.gather returns them.
     work_seconds: dict[str, float]
     not_ready_seconds: float
@@ -86,6 +88,7 @@ def measure(run: Run) -> Outcome:
     removed = [Removal(**fields) for fields in record["removals"]]
     of_causes = [one for one in removed if one.pod in scenario.causes]
     culprits = (scenario.leak,) if isinstance(scenario, Shielded) else scenario.causes
+    culprit_uids = {uid for name in culprits for uid in record["uids"].get(name, [])}
     harm = [one for one in removed if one.pod not in culprits]
     left = Counter(scenario.causes) - Counter(one.pod for one in of_causes)
 
@@ -122,10 +125,8 @@ def measure(run: Run) -> Outcome:
         harm=harm,
         valkey_shares=valkey.shares(run.folder, start, end) if scenario.node is Kind.CROWDED else [],
         failed_probes=valkey.failed_probes(run.folder),
-        others_stall_seconds=witness.others_stall(
-            [sample for sample in samples if sample["time"] >= start],
-            {uid for name in culprits for uid in record["uids"].get(name, [])},
-        ),
+        others_stall_seconds=witness.others_stall(samples, start, culprit_uids),
+        others_thrashing_stall_seconds=onset and witness.others_stall(samples, onset, culprit_uids),
         work_seconds=record.get("work", {}),
         not_ready_seconds=record["not_ready_seconds"],
         full_stall_seconds=witness.rise(samples, witness.full_stall, start, end),

@@ -1,6 +1,6 @@
 """The tables of what the crowded node's pods went through, short of being lost."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import median
 
 from harness import markdown
@@ -24,6 +24,9 @@ def service(outcomes: Sequence[Outcome]) -> str:
         good, count = sum(share >= GOOD_SHARE for share in shares(runs)), len(shares(runs))
         return f"{good} of {count} ({good / count:.1%})"
 
+    def each(seconds: Iterable[float | None]) -> str:
+        return ", ".join(f"{one:.1f}" for one in seconds if one is not None) or "-"
+
     columns: dict[str, Callable[[list[Outcome]], object]] = {
         "Scenario": lambda runs: runs[0].run.name,
         "Mechanism": lambda runs: runs[0].run.mechanism.name,
@@ -31,7 +34,8 @@ def service(outcomes: Sequence[Outcome]) -> str:
         "Valkey's seconds at 90% or more": good_seconds,
         "Its median second": lambda runs: f"{median(shares(runs)):.0%}",
         "Failed probes": lambda runs: sum(one.failed_probes for one in runs),
-        "Other pods' stall, s": lambda runs: ", ".join(f"{one.others_stall_seconds:.1f}" for one in runs),
+        "Other pods' stall, s": lambda runs: each(one.others_stall_seconds for one in runs),
+        "Of that, once thrashing": lambda runs: each(one.others_thrashing_stall_seconds for one in runs),
     }
     groups = (select(outcomes, mechanism, name) for name in scenarios.CROWDED for mechanism in mechanisms.ALL)
     return markdown.table(

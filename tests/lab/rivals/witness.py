@@ -86,11 +86,12 @@ def pods_stall(sample: Json) -> float:
     return float(sample["kubepods"]["psi_mem_some"] + sample["kubepods"]["psi_io_some"]) / 1e6
 
 
-def others_stall(samples: Sequence[Json], left_out: set[str]) -> float:
+def others_stall(samples: Sequence[Json], since: float, left_out: set[str]) -> float:
     """The seconds that each container waited for memory or for I/O, summed. `left_out` are pods' UIDs."""
     first: dict[str, float] = {}
     last: dict[str, float] = {}
-    for container in (one for sample in samples for one in sample["containers"] if "psi_mem_some" in one):
+    later = (sample for sample in samples if sample["time"] >= since)
+    for container in (one for sample in later for one in sample["containers"] if "psi_mem_some" in one):
         if uid_of(container["cgroup"]) not in left_out:
             last[container["cgroup"]] = container["psi_mem_some"] + container["psi_io_some"]
             first.setdefault(container["cgroup"], last[container["cgroup"]])
