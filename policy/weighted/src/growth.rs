@@ -136,7 +136,8 @@ impl<'a> Growth<'a> {
         let (mut causes, mut whole) =
             blame(&free().chain(held_back.iter().map(Grower::held_back)).collect::<Vec<Grower>>());
         // The node has lost much more than the brakes allow for: to the braked pods, or to a second cause.
-        if left < threshold / 2 && !held_back.is_empty() {
+        // The braked pods are tried for a round first, since the second may be only a busy pod's peak.
+        if left < threshold / 2 && !held_back.is_empty() && snapshot.history.previous_level == Level::Hard {
             let slips: f64 = held_back.iter().filter_map(|held| held.pod.usage.growth_bytes_per_second).sum();
             let is_urgent = |one: &Grower| one.rate() > slips.max(left as f64 / URGENT_SECONDS);
             let is_new = |one: &Grower| causes.iter().all(|cause| cause.pod_id() != one.pod_id());

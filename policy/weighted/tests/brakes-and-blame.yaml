@@ -188,3 +188,20 @@ pods:
   index: {request: 1Gi, ram: 12Gi}
 for: 30s
 expect: {braked: [], reasons: {brakes: the node depends on it}}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a lesser pod's sudden peak does not make it go before the leak that is held
+brake: {pods: true}
+node: {ram: 16Gi}
+pods:
+  index: {request: 11Gi, ram: 11Gi}
+  busy: {request: 512Mi, ram: 700Mi, priority: -10}
+  leak: {request: 512Mi, ram: 1Gi, growth: 32Mi/s, brakedAt: 3600Mi}
+for: 90s
+throughout: {level: none}
+steps:
+  - pods: {busy: {growth: 100Mi/s}}
+    for: 4s
+    throughout: {spared: [busy]}
+    expect: {level: hard, victim: leak}

@@ -132,7 +132,11 @@ pub fn play(policies: &Policies, rails: &Rails, seed: usize) -> (Score, Vec<Stri
             .world
             .advance_to(now + if is_close { stride.min(step / 10.0).clamp(0.1, 0.25) } else { stride });
     }
-    run.score.causes_left = run.story.world.pods.iter().map(|pod| u32::from(pod.is_cause)).sum();
+    // A braked thrasher can use the room that an eviction has made only once it is released.
+    let world = &run.story.world;
+    let has_room =
+        |pod: &Pod| run.has_evicted && pod.wakes_at.is_some() && pod.brake.is_none() && !world.is_paging();
+    run.score.causes_left = world.pods.iter().map(|pod| u32::from(pod.is_cause && !has_room(pod))).sum();
     run.faults.extend((run.score.causes_left > 0).then(|| format!("a cause was left: {}", run.last_words)));
     (run.score, run.faults)
 }
