@@ -56,3 +56,14 @@ fn a_brake_that_keeps_the_pressure_soft_still_ends_in_an_eviction() {
         .collect();
     assert_eq!(evicts.iter().position(|&evicts| evicts), Some(10));
 }
+
+#[test]
+fn a_braked_pod_does_not_go_for_a_soft_threshold() {
+    let rails = Rails { brake: Brake { pods: true, ..Brake::default() }, ..Rails::default() };
+    let mut engine = engine("kubelet", &["default.soft-headroom=2Gi", "default.soft-grace-seconds=0"], rails);
+    let mut big = pod("big", GIB, 7000 * MIB, 0);
+    big.counters.as_mut().unwrap().brake = Some(BrakeReading { limit: 7 * GIB, hits: 1 });
+    let decision = engine.fall_back(&node(8 * GIB, 0, vec![big]), &Ledger::default()).unwrap();
+    assert_eq!(decision.pressure.level, Level::Soft);
+    assert!(decision.verdict.victim().is_none(), "{}", decision.verdict.reason);
+}

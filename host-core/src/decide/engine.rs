@@ -192,14 +192,9 @@ impl Engine {
     pub fn fall_back(&mut self, sample: &Sample, ledger: &Ledger) -> Result<Decision, Fault> {
         let answers = self.ask(sample, ledger, true)?;
         let reprieved = Reprieves::asked_by(&answers.ranking, sample);
+        let is_past_hard_threshold = answers.assessment.conditions.iter().any(|one| one.starts_with("hard "));
         let mut decision = self.conclude(sample, ledger, answers, &self.policies.default.policy);
-        let is_braked = |uid: &str| {
-            sample.pods.iter().any(|pod| {
-                pod.info.uid == uid && pod.counters.as_ref().is_some_and(|one| one.brake.is_some())
-            })
-        };
-        let ends_a_brake = decision.verdict.victim().is_some_and(|victim| is_braked(&victim.uid));
-        if decision.pressure.level == Level::Soft && !ends_a_brake {
+        if decision.pressure.level == Level::Soft && !is_past_hard_threshold {
             let reason = "the policy failed, and the default evicts only under hard pressure".into();
             decision.verdict = Verdict { action: Action::Wait, reason, passed_over: Vec::new() };
         }
