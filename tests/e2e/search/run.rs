@@ -134,8 +134,8 @@ pub fn play(policies: &Policies, rails: &Rails, seed: usize) -> (Score, Vec<Stri
     }
     // A braked thrasher can use the room that an eviction has made only once it is released.
     let world = &run.story.world;
-    let has_room =
-        |pod: &Pod| run.has_evicted && pod.wakes_at.is_some() && pod.brake.is_none() && !world.is_paging();
+    let has_made_room = rails.brake.pods && run.has_evicted && !world.is_paging();
+    let has_room = |pod: &Pod| has_made_room && pod.wakes_at.is_some() && pod.brake.is_none();
     run.score.causes_left = world.pods.iter().map(|pod| u32::from(pod.is_cause && !has_room(pod))).sum();
     run.faults.extend((run.score.causes_left > 0).then(|| format!("a cause was left: {}", run.last_words)));
     (run.score, run.faults)
