@@ -5,6 +5,8 @@ use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::remedies::Brake;
 use swapwarden_sdk::units::whole_bytes;
 
+use super::carried::Fields;
+
 /// A brake is set when the room would be gone in this time: three times the lead of an eviction.
 pub const LEAD_SECONDS: f64 = 7.5;
 /// The kernel's delay rises with the square of the overshoot. This far over, a thread gains about 1 MiB a second.
@@ -30,20 +32,36 @@ pub struct Suspect {
     pub rate: f64,
     /// The headroom that it has to leave.
     pub reserve: u64,
-    /// What it may gain each second while others suffer.
-    pub pace: u64,
-    /// For how long in all. A load that fits has to end, and a leak has to reach the threshold that evicts it.
-    pub pace_seconds: f64,
+    pub pace: Pace,
     /// It has been evicted, and must not use its grace period to grow.
     pub stays_braked: bool,
 }
 
+/// What a suspect may gain while others suffer.
+pub struct Pace {
+    pub bytes_per_second: u64,
+    /// For how long in all. A load that fits has to end, and a leak has to reach the threshold that evicts it.
+    pub seconds: f64,
+}
+
+impl Pace {
+    pub const STANDSTILL: Pace = Pace { bytes_per_second: 0, seconds: f64::INFINITY };
+}
+
 /// How a suspect has fared since it became one.
-struct Course {
+pub struct Course {
     /// Its largest footprint under the brake, and the time since it reached that.
     peak: u64,
     peak_age: f64,
     paced_seconds: f64,
+}
+
+impl Course {
+    const FIELDS: Fields<3> = Fields(["peak", "peak-age", "paced"]);
+
+    pub fn carry(&self, name: &str) -> impl Iterator<Item = (String, f64)> {
+        Course::FIELDS.write(name, [self.peak as f64, self.peak_age, self.paced_seconds])
+    }
 }
 
 /// The node in this round.
@@ -55,7 +73,7 @@ pub struct Round<'a> {
 }
 
 impl Suspect {
-    pub fn order(&self, round: &Round) -> Option<BrakeOrder> {
+    pub fn order(&self, round: &Round, course: &Course) -> Option<BrakeOrder> {
         let Suspect { subject, held, brake, reserve, ref words, .. } = *self;
         let room = round.headroom.saturating_sub(reserve);
         let ceiling = total([held, round.headroom]).saturating_sub(reserve);
@@ -63,15 +81,15 @@ impl Suspect {
         let cache = self.page_cache.min(round.threshold / 2);
         let lead = whole_bytes(self.rate * LEAD_SECONDS).max(round.threshold / 4);
         let is_near = room < lead.saturating_mul(if brake.is_some() { 2 } else { 1 });
-        let course = self.course(round);
         let (limit, why) = if room == 0 && course.peak_age < STOPPED.1 {
             let lack = (reserve - round.headroom) as f64 / (round.threshold as f64 / 4.0).max(1.0);
             let bite = BITE + (HARDEST_BITE - BITE) * lack.min(1.0);
             (whole_bytes(ceiling as f64 / bite), "the node has no more room for it")
-        } else if round.others_suffer && course.paced_seconds < self.pace_seconds {
+        } else if round.others_suffer && course.paced_seconds < self.pace.seconds {
             let has = total([held, cache]);
             let reached = brake.map_or(has, |brake| brake.limit_bytes.min(total([has, held / 20])));
-            let gain = whole_bytes(self.pace as f64 * round.context.elapsed_seconds.unwrap_or(0.0));
+            let gain =
+                whole_bytes(self.pace.bytes_per_second as f64 * round.context.elapsed_seconds.unwrap_or(0.0));
             (total([reached, gain]).min(total([ceiling, cache])), "other pods wait for their memory")
         } else if room == 0 {
             // Above its limit each allocation sleeps, even one that only replaces another.
@@ -84,17 +102,8 @@ impl Suspect {
         Some(BrakeOrder::new(subject, limit, format!("{words}; {why}")))
     }
 
-    pub fn carry(&self, round: &Round) -> impl Iterator<Item = (String, f64)> + use<> {
-        let Course { peak, peak_age, paced_seconds } = self.course(round);
-        self.keys().into_iter().zip([peak as f64, peak_age, paced_seconds])
-    }
-
-    fn keys(&self) -> [String; 3] {
-        ["peak", "peak-age", "paced"].map(|field| format!("{field} {}", self.name))
-    }
-
-    fn course(&self, round: &Round) -> Course {
-        let [peak, peak_age, paced] = self.keys().map(|key| round.context.carried(&key));
+    pub fn course(&self, round: &Round) -> Course {
+        let [peak, peak_age, paced] = Course::FIELDS.keys(&self.name).map(|key| round.context.carried(&key));
         let elapsed = round.context.elapsed_seconds.unwrap_or(0.0);
         let stands = |peak: &u64| self.brake.is_some() && self.footprint < total([*peak, STOPPED.0]);
         let standing = peak.map(whole_bytes).filter(stands).zip(peak_age.map(|age| age + elapsed));

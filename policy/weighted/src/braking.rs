@@ -5,12 +5,12 @@ use swapwarden_sdk::remedies::Brake;
 use swapwarden_sdk::units::{per_second, whole_bytes};
 
 use super::blame::Case;
-use super::brake_limit::{BITE, LEAD_SECONDS, Round, Suspect};
+use super::brake_limit::{BITE, LEAD_SECONDS, Pace, Round, Suspect};
 use super::growth::{Growth, Who};
 use super::headroom::Headroom;
-use super::held_back::SETTLED_SECONDS;
+use super::held_back::{gained, is_pressed};
 use super::paging::{self, Waiting};
-use super::{Settings, cause, excess, trigger};
+use super::{Settings, carried, cause, excess, trigger};
 
 /// Other pods count as suffering for this long after they last stalled.
 const SUFFERING_SECONDS: f64 = 5.0;
@@ -51,11 +51,16 @@ pub fn plan(
     };
     let (headroom, threshold) = (scene.headroom.bytes(), scene.threshold);
     let round = Round { context, headroom, threshold, others_suffer: calm.is_some() };
-    let courses = suspects.iter().take(MOST_FOLLOWED).flat_map(|suspect| suspect.carry(&round));
-    BrakePlan {
-        orders: suspects.iter().filter_map(|suspect| suspect.order(&round)).collect(),
-        carry: courses.chain(calm.map(|seconds| (CALM_SECONDS.into(), seconds))).collect(),
+    let mut plan = BrakePlan { orders: Vec::new(), carry: Vec::new() };
+    for (index, suspect) in suspects.iter().enumerate() {
+        let course = suspect.course(&round);
+        plan.orders.extend(suspect.order(&round, &course));
+        if index < MOST_FOLLOWED {
+            plan.carry.extend(course.carry(&suspect.name));
+        }
     }
+    plan.carry.extend(calm.map(|seconds| (CALM_SECONDS.into(), seconds)));
+    plan
 }
 
 impl Scene<'_> {
@@ -64,35 +69,36 @@ impl Scene<'_> {
         let rate = pod.usage.growth_bytes_per_second.unwrap_or(0.0).max(0.0);
         let blamed = self.growth.causes.iter().find(|one| one.pod().is_some_and(|one| one.id == pod.id));
         let is_short = self.headroom.bytes() <= self.threshold;
-        let is_active = brake.is_some_and(|brake| brake.idle_seconds < SETTLED_SECONDS);
+        let is_active = brake.is_some_and(is_pressed);
         let bursts = whole_bytes(rate * LEAD_SECONDS) > self.headroom.bytes();
         let reader = self.crowding_reader(pod);
-        let (words, pace) = match (reader, blamed) {
+        let words = match (reader, blamed) {
             (Some(reads), _) => {
-                (format!("it reads back {}, and its swap would not fit in RAM", per_second(reads)), 0)
+                format!("it reads back {}, and its swap would not fit in RAM", per_second(reads))
             }
             (None, Some(grower)) if grower.rate() > 0.0 || is_active || is_short => {
-                (format!("it has grown by {}", grower.describe()), self.settings.brake_pace.0)
+                format!("it has grown by {}", grower.describe())
             }
-            _ if bursts => (format!("it grows by {}", per_second(rate)), self.settings.brake_pace.0),
-            _ if is_active => ("it has not settled yet".into(), self.settings.brake_pace.0),
+            _ if bursts => format!("it grows by {}", per_second(rate)),
+            _ if is_active => "it has not settled yet".into(),
             _ => return None,
         };
         // A pod that its own limits stop in time needs no brake.
         let can_take = excess::room_to_limit(&self.settings.swap, &self.snapshot.node, pod);
-        let is_harmless = pace > 0 && total([can_take, self.threshold]) < self.headroom.available;
+        let is_harmless = reader.is_none() && total([can_take, self.threshold]) < self.headroom.available;
+        let pace =
+            Pace { bytes_per_second: self.settings.brake_pace.0, seconds: self.settings.brake_pace_seconds };
         (!is_harmless).then(|| Suspect {
             subject: Subject::Pod(pod.id),
-            name: format!("{}/{}", pod.namespace, pod.name),
+            name: carried::name(pod),
             held,
-            footprint: total([held, pod.swapped_out_bytes()]),
+            footprint: pod.footprint_bytes().unwrap_or(held),
             page_cache: pod.usage.page_cache_bytes.unwrap_or(0),
             brake,
             words,
             rate: rate.max(blamed.map_or(0.0, |grower| grower.rate())),
             reserve: self.threshold,
-            pace,
-            pace_seconds: if reader.is_some() { f64::INFINITY } else { self.settings.brake_pace_seconds },
+            pace: if reader.is_some() { Pace::STANDSTILL } else { pace },
             stays_braked: brake.is_some() && pod.terminating,
         })
     }
@@ -115,10 +121,10 @@ impl Scene<'_> {
         let reserve = self.threshold.saturating_mul(2);
         let suspect = |daemon: &Daemon| {
             let (brake, trend) = (daemon.brake(), node.cgroup_trend(&daemon.cgroup));
-            let gained = trend.climb_bytes.max(trend.recent_bytes);
+            let gained = gained(trend);
             let least = |all: u64| (all / 3).max(excess::material_size(node));
             let grows = trend.climb_bytes > 0 && system.is_some_and(|all| gained >= least(all.bytes));
-            let is_active = brake.is_some_and(|brake| brake.idle_seconds < SETTLED_SECONDS);
+            let is_active = brake.is_some_and(is_pressed);
             let words = match gained {
                 0 => "it is still at its brake".into(),
                 _ => format!("this daemon has grown by {}", human(gained)),
@@ -134,8 +140,7 @@ impl Scene<'_> {
                 words,
                 rate: daemon.usage.growth_bytes_per_second.unwrap_or(0.0),
                 reserve,
-                pace: 0,
-                pace_seconds: f64::INFINITY,
+                pace: Pace::STANDSTILL,
                 stays_braked: false,
             })
         };

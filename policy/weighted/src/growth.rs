@@ -1,5 +1,7 @@
 //! What has grown enough to explain a shortage.
 
+use std::mem::discriminant;
+
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::readings::Trend;
 use swapwarden_sdk::units::{rounded, whole_bytes};
@@ -16,6 +18,8 @@ const PROVEN_SECONDS: f64 = 20.0;
 const MOST_PROJECTION: f64 = 30.0;
 /// Beside a pod that is held back, a far smaller climb is a cause if it would use up the headroom in this time.
 const URGENT_SECONDS: f64 = 60.0;
+/// The name of the condition for `Growth::is_past_the_brakes`.
+pub const PAST_THE_BRAKES: &str = "past the brakes";
 
 #[derive(Clone, Copy)]
 pub enum Who<'a> {
@@ -69,8 +73,11 @@ impl<'a> Grower<'a> {
         if let Who::Pod(pod) = self.who { Some(pod) } else { None }
     }
 
-    fn pod_id(&self) -> Option<u32> {
-        self.pod().map(|pod| pod.id)
+    fn is(&self, other: &Grower<'a>) -> bool {
+        match (self.who, other.who) {
+            (Who::Pod(one), Who::Pod(other)) => one.id == other.id,
+            (one, other) => discriminant(&one) == discriminant(&other),
+        }
     }
 
     /// Bytes each second; 0 if it has stopped.
@@ -95,6 +102,8 @@ pub struct Growth<'a> {
     /// The few that are to blame: those that still grow or, with none, those that grew.
     pub causes: Vec<Grower<'a>>,
     pub held_back: Vec<HeldBack<'a>>,
+    /// The node has lost much more than the brakes allow for: to the braked pods, or to a second cause.
+    pub is_past_the_brakes: bool,
     whole: u64,
 }
 
@@ -135,12 +144,16 @@ impl<'a> Growth<'a> {
         let free = || climbers.iter().filter(is_free).copied();
         let (mut causes, mut whole) =
             blame(&free().chain(held_back.iter().map(Grower::held_back)).collect::<Vec<Grower>>());
-        // The node has lost much more than the brakes allow for: to the braked pods, or to a second cause.
+        let (is_past_the_brakes, history) =
+            (left < threshold / 2 && !held_back.is_empty(), &snapshot.history);
         // The braked pods are tried for a round first, since the second may be only a busy pod's peak.
-        if left < threshold / 2 && !held_back.is_empty() && snapshot.history.previous_level == Level::Hard {
+        if is_past_the_brakes
+            && history.met_for(PAST_THE_BRAKES).is_some()
+            && history.previous_level == Level::Hard
+        {
             let slips: f64 = held_back.iter().filter_map(|held| held.pod.usage.growth_bytes_per_second).sum();
             let is_urgent = |one: &Grower| one.rate() > slips.max(left as f64 / URGENT_SECONDS);
-            let is_new = |one: &Grower| causes.iter().all(|cause| cause.pod_id() != one.pod_id());
+            let is_new = |one: &Grower<'a>| !causes.iter().any(|cause| cause.is(one));
             let mut second = blame(&free().collect::<Vec<Grower>>()).0;
             second.retain(|one| is_urgent(one) && is_new(one));
             causes.extend(second);
@@ -150,7 +163,7 @@ impl<'a> Growth<'a> {
                 trends().filter_map(|(who, trend)| Grower::grown(who, trend, snapshot)).collect();
             (causes, whole) = blame(&grown);
         }
-        Growth { climbers, causes, held_back, whole }
+        Growth { climbers, causes, held_back, is_past_the_brakes, whole }
     }
 
     /// Among the causes. Of equals, one outside the pods is taken, since no eviction follows from that.

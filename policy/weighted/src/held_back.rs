@@ -2,12 +2,15 @@
 //! would take the blame, so it is carried from round to round.
 
 use swapwarden_sdk::prelude::*;
+use swapwarden_sdk::readings::Trend;
+use swapwarden_sdk::remedies::Brake;
 use swapwarden_sdk::units::whole_bytes;
 
+use super::carried::{self, Fields};
 use super::excess;
 
 /// What has not run into its brake for this long has settled.
-pub const SETTLED_SECONDS: f64 = 10.0;
+const SETTLED_SECONDS: f64 = 10.0;
 /// By then, the growth that led to a brake is fading from the trend.
 const LONG_BRAKED_SECONDS: f64 = 60.0;
 /// A pod that is released while it still presses needs this long to show its growth again.
@@ -27,7 +30,7 @@ pub struct HeldBack<'a> {
 }
 
 impl<'a> HeldBack<'a> {
-    const FIELDS: [&'static str; 3] = ["held-bytes", "held-rate", "held-free"];
+    const FIELDS: Fields<3> = Fields(["held-bytes", "held-rate", "held-free"]);
 
     /// One stays while it presses against its brake, and for as long as the shortage lasts.
     pub fn all(snapshot: &'a Snapshot, headroom: u64, threshold: u64) -> Vec<HeldBack<'a>> {
@@ -40,7 +43,7 @@ impl<'a> HeldBack<'a> {
         all.iter_mut().for_each(|one| one.advance(&snapshot.history));
         all.retain(|one| {
             let presses = match one.pod.brake() {
-                Some(brake) => brake.idle_seconds < SETTLED_SECONDS,
+                Some(brake) => is_pressed(brake),
                 None => one.free_seconds < RELEASED_SECONDS && headroom / 2 < threshold,
             };
             (presses || headroom <= threshold) && excess::in_all(one.pod) > 0
@@ -51,32 +54,30 @@ impl<'a> HeldBack<'a> {
     }
 
     pub fn carry(&self) -> impl Iterator<Item = (String, f64)> {
-        let names = HeldBack::FIELDS.map(|field| format!("{field} {}/{}", self.pod.namespace, self.pod.name));
-        names.into_iter().zip([self.bytes as f64, self.rate, self.free_seconds])
+        HeldBack::FIELDS.write(&carried::name(self.pod), [self.bytes as f64, self.rate, self.free_seconds])
     }
 
     fn carried(snapshot: &'a Snapshot) -> Vec<HeldBack<'a>> {
-        let known = snapshot.history.carry.windows(HeldBack::FIELDS.len()).filter_map(|entries| {
-            let (namespace, name) = entries[0].0.strip_prefix("held-bytes ")?.split_once('/')?;
-            let pod = snapshot.pods.iter().find(|pod| pod.name == name && pod.namespace == namespace)?;
+        let known = HeldBack::FIELDS.read(snapshot, &snapshot.history.carry).into_iter();
+        let held = known.filter_map(|(pod, [bytes, rate, free_seconds])| {
             // A container that has restarted has given back what it had gained.
-            let bytes = whole_bytes(entries[0].1).min(pod.footprint_bytes()?);
-            Some(HeldBack { pod, bytes, rate: entries[1].1, free_seconds: entries[2].1 })
+            let bytes = whole_bytes(bytes).min(pod.footprint_bytes()?);
+            Some(HeldBack { pod, bytes, rate, free_seconds })
         });
-        known.collect()
+        held.collect()
     }
 
     /// Where its growth is lost, as after a restart of the agent, its whole excess stands for that.
     fn newly(pod: &'a Pod, history: &History) -> Option<HeldBack<'a>> {
         let unwatched = history.watched_seconds().is_none().then_some(0.0);
         let is_old = pod.brake()?.biting_seconds.or(unwatched)? > LONG_BRAKED_SECONDS;
-        let bytes = if is_old || gained(pod) == 0 { excess::in_all(pod) } else { 0 };
+        let bytes = if is_old || gained(pod.trend()) == 0 { excess::in_all(pod) } else { 0 };
         Some(HeldBack { pod, bytes, rate: 0.0, free_seconds: 0.0 })
     }
 
     fn advance(&mut self, history: &History) {
         let trend = self.pod.trend();
-        self.bytes = self.bytes.max(gained(self.pod));
+        self.bytes = self.bytes.max(gained(trend));
         self.rate = self.rate.max(trend.climb_bytes as f64 / trend.climb_seconds.max(1.0));
         self.free_seconds = match self.pod.brake() {
             Some(_) => 0.0,
@@ -85,7 +86,11 @@ impl<'a> HeldBack<'a> {
     }
 }
 
-fn gained(pod: &Pod) -> u64 {
-    let trend = pod.trend();
+/// Whether what is under this brake has yet to settle.
+pub fn is_pressed(brake: Brake) -> bool {
+    brake.idle_seconds < SETTLED_SECONDS
+}
+
+pub fn gained(trend: Trend) -> u64 {
     trend.climb_bytes.max(trend.recent_bytes)
 }

@@ -5,6 +5,7 @@ mod averages;
 mod blame;
 mod brake_limit;
 mod braking;
+mod carried;
 mod cause;
 mod edge;
 mod excess;

@@ -4,6 +4,7 @@
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::{per_second, rounded, whole_bytes};
 
+use super::carried::{self, Fields};
 use super::excess::percent;
 use super::headroom::Headroom;
 use super::paging::{self, Batch, Paging};
@@ -59,26 +60,15 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    const FIELDS: [&'static str; 4] = ["pool", "read", "rate", "credit"];
+    const FIELDS: Fields<4> = Fields(["pool", "read", "rate", "credit"]);
 
     fn carried(snapshot: &'a Snapshot, carry: &Extras) -> Vec<Reader<'a>> {
-        let readers = carry.windows(Reader::FIELDS.len()).filter_map(|entries| {
-            let (namespace, name) = entries[0].0.strip_prefix("pool ")?.split_once('/')?;
-            let pod = snapshot.pods.iter().find(|pod| pod.name == name && pod.namespace == namespace)?;
-            Some(Reader {
-                pod,
-                pool: entries[0].1,
-                read: entries[1].1,
-                rate: entries[2].1,
-                credit: entries[3].1,
-            })
-        });
-        readers.collect()
+        let known = Reader::FIELDS.read(snapshot, carry).into_iter();
+        known.map(|(pod, [pool, read, rate, credit])| Reader { pod, pool, read, rate, credit }).collect()
     }
 
     fn carry(&self) -> impl Iterator<Item = (String, f64)> {
-        let names = Reader::FIELDS.map(|field| format!("{field} {}/{}", self.pod.namespace, self.pod.name));
-        names.into_iter().zip([self.pool, self.read, self.rate, self.credit])
+        Reader::FIELDS.write(&carried::name(self.pod), [self.pool, self.read, self.rate, self.credit])
     }
 
     /// Moves on to a new round, in which it has read nothing yet.

@@ -4,7 +4,7 @@ use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::pressure::{Gauge, assess_gauges};
 use swapwarden_sdk::units::{per_second, rounded, whole_bytes};
 
-use super::growth::{Grower, Growth};
+use super::growth::{Grower, Growth, PAST_THE_BRAKES};
 use super::headroom::Headroom;
 use super::held_back::HeldBack;
 use super::{Settings, brake_limit, cause, excess, thrashing};
@@ -44,6 +44,7 @@ pub fn assess(settings: &Settings, snapshot: &Snapshot) -> Assessment {
         );
     }
     let growth = cause::growth(settings, snapshot, Some(&headroom));
+    assessment.conditions.extend(growth.is_past_the_brakes.then(|| PAST_THE_BRAKES.into()));
     if assessment.level == Level::None {
         assessment.reason.extend(thrashing.remark.map(|remark| format!("; {remark}")));
     } else {
@@ -51,7 +52,7 @@ pub fn assess(settings: &Settings, snapshot: &Snapshot) -> Assessment {
         assessment.cause = cause;
         assessment.reason.extend(clause.map(|clause| format!("; {clause}")));
         if assessment.signal == HEADROOM && cause == Cause::Pods {
-            wait_behind_the_brakes(settings, &snapshot.history, &mut assessment, &growth, &headroom);
+            wait_behind_the_brakes(settings, snapshot, &mut assessment, &growth, &headroom);
             wait_for_a_request_to_be_reached(&mut assessment, &growth, &headroom);
         }
         let rate = snapshot.node.all_pods.growth_bytes_per_second.filter(|&rate| rate >= 1.0);
@@ -103,19 +104,21 @@ fn assess_headroom(settings: &Settings, snapshot: &Snapshot, headroom: &Headroom
 }
 
 /// While every cause is braked and half of the threshold is left, there is time to wait, and to stop gracefully.
+/// No brake holds the other pods, so what they would take during an eviction is not counted as left.
 fn wait_behind_the_brakes(
     settings: &Settings,
-    history: &History,
+    snapshot: &Snapshot,
     assessment: &mut Assessment,
     growth: &Growth,
     headroom: &Headroom,
 ) {
     let all_braked = !growth.causes.is_empty() && growth.causes.iter().all(Grower::is_braked);
-    if assessment.level == Level::Hard
-        && all_braked
-        && headroom.bytes() >= settings.hard_bytes(headroom.ram) / 2
-    {
-        let waited = history.met_for(&format!("hard {HEADROOM}")).unwrap_or(0.0);
+    let braked = growth.causes.iter().filter_map(|cause| cause.pod()?.usage.growth_bytes_per_second);
+    let others = snapshot.node.all_pods.growth_bytes_per_second.unwrap_or(0.0) - braked.sum::<f64>();
+    let needed =
+        total([settings.hard_bytes(headroom.ram) / 2, whole_bytes(others * settings.exhaustion_seconds)]);
+    if assessment.level == Level::Hard && all_braked && headroom.bytes() >= needed {
+        let waited = snapshot.history.met_for(&format!("hard {HEADROOM}")).unwrap_or(0.0);
         assessment.level = Level::Soft;
         assessment.grace_remaining_seconds = (settings.brake_seconds - waited).max(0.0);
         assessment.reason += "; a brake holds the cause";

@@ -205,3 +205,19 @@ steps:
     for: 4s
     throughout: {spared: [busy]}
     expect: {level: hard, victim: leak}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a held leak goes at once if other pods would use up the time that its brake has bought
+brake: {pods: true}
+node: {ram: 16Gi}
+pods:
+  index: {request: 12Gi, ram: 11Gi}
+  batch: {request: 2Gi, ram: 1Gi}
+  leak: {request: 512Mi, ram: 1Gi, growth: 32Mi/s, brakedAt: 3360Mi}
+for: 74s
+expect: {level: soft, action: wait}
+steps:
+  - pods: {index: {growth: 60Mi/s}, batch: {growth: 60Mi/s}}
+    for: 1s
+    expect: {level: hard, victim: leak}
