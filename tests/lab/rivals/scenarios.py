@@ -44,13 +44,14 @@ CROWDED: dict[str, Draw] = {
     "budget-leak": crowded.budget_leak,
     "protected-leak": crowded.protected_leak,
     "slow-exit": crowded.slow_exit,
-    "leak-control": crowded.leak_control,
-    "busy-control": crowded.busy_control,
 }
 USUAL = SMALL | CROWDED
+# They show what a CPU load alone costs, and test no mechanism. They run only when they are named.
+CONTROLS: dict[str, Draw] = {"leak-control": crowded.leak_control, "busy-control": crowded.busy_control}
+ON_CROWDED_NODE = CROWDED | CONTROLS
 # Slower bursts, in MiB/s, to find the fastest that is caught. They run only when they are named.
 LADDER = {f"burst-{rate}": small.burst(rate) for rate in (100, 200, 400)}
-ALL = USUAL | LADDER
+ALL = USUAL | CONTROLS | LADDER
 DAILY = [
     "important-leak",
     "important-thrash",
@@ -64,4 +65,4 @@ DAILY = [
 
 def draw(name: str, seed: int) -> Scenario:
     scenario = ALL[name](Dice(f"{name} {seed}"))
-    return replace(scenario, node=Kind.CROWDED) if name in CROWDED else scenario
+    return replace(scenario, node=Kind.CROWDED) if name in ON_CROWDED_NODE else scenario

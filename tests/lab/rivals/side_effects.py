@@ -37,7 +37,11 @@ def service(outcomes: Sequence[Outcome]) -> str:
         "Other pods' stall, s": lambda runs: each(one.others_stall_seconds for one in runs),
         "Of that, once thrashing": lambda runs: each(one.others_thrashing_stall_seconds for one in runs),
     }
-    groups = (select(outcomes, mechanism, name) for name in scenarios.CROWDED for mechanism in mechanisms.ALL)
+    groups = (
+        select(outcomes, mechanism, name)
+        for name in scenarios.ON_CROWDED_NODE
+        for mechanism in mechanisms.ALL
+    )
     return markdown.table(
         list(columns), [[str(cell(runs)) for cell in columns.values()] for runs in groups if runs]
     )

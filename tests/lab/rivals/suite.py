@@ -46,14 +46,17 @@ def main() -> int:
 
 
 def _parse() -> argparse.Namespace:
-    listing = "\n".join(f"  {name:18}{draw.__doc__}" for name, draw in scenarios.USUAL.items())
+    listed = scenarios.USUAL | scenarios.CONTROLS
+    listing = "\n".join(f"  {name:18}{draw.__doc__}" for name, draw in listed.items())
     parser = argparse.ArgumentParser(
         description="Measures swapwarden beside its rivals, on a real node in QEMU. Saved runs are kept.",
         epilog=f"scenarios:\n{listing}\n  {', '.join(scenarios.LADDER)}: the burst at so many MiB/s\n\n"
         "Exit status: 1 if swapwarden is wrong in a run; 2 if a run has no valid result.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("names", nargs="*", metavar="SCENARIO", help="default: all but the burst-N")
+    parser.add_argument(
+        "names", nargs="*", metavar="SCENARIO", help="default: all but the controls and burst-N"
+    )
     parser.add_argument("--under", nargs="+", choices=mechanisms.ALL, help="default: all")
     parser.add_argument("--seeds", nargs="+", type=int, default=[1], help="for every mechanism (default: 1)")
     daily = f"by default only swapwarden, in {', '.join(scenarios.DAILY)}"
