@@ -5,7 +5,7 @@ from statistics import median
 
 from harness import markdown
 
-from . import mechanisms, scenarios, side_effects, witness
+from . import mechanisms, scenarios, score, side_effects, witness
 from .measures import Outcome, select
 
 # The scenarios in which one pod's steady growth crosses a threshold.
@@ -37,30 +37,7 @@ def _percent(share: float | None) -> str:
 
 
 def _totals(outcomes: Sequence[Outcome]) -> str:
-    """Of every run: no scenario is left out."""
-
-    def worst_seconds(runs: list[Outcome]) -> str:
-        shares = [one.valkey_share for one in runs if one.valkey_share is not None]
-        return f"{_percent(min(shares))}, median {_percent(median(shares))}" if shares else "-"
-
-    columns: dict[str, Callable[[list[Outcome]], object]] = {
-        "Mechanism": lambda runs: runs[0].run.mechanism.name,
-        "Runs right": lambda runs: f"{sum(one.is_right for one in runs)} of {len(runs)}",
-        "Causes removed": _causes_removed,
-        "Causes killed by the kernel": lambda runs: sum(one.causes_killed_by_kernel for one in runs),
-        "Causes left": lambda runs: sum(one.causes_left for one in runs),
-        "Other pods lost": lambda runs: sum(len(one.harm) for one in runs),
-        "Valkey's worst second": worst_seconds,
-        "NotReady": lambda runs: _figure(sum(one.not_ready_seconds for one in runs), " s"),
-    }
-    groups = (select(outcomes, mechanism, *scenarios.ALL) for mechanism in mechanisms.ALL)
-    return markdown.table(
-        list(columns), [[str(cell(runs)) for cell in columns.values()] for runs in groups if runs]
-    )
-
-
-def _causes_removed(runs: Sequence[Outcome]) -> str:
-    return f"{sum(one.causes_removed for one in runs)} of {sum(len(one.run.scenario.causes) for one in runs)}"
+    return score.totals([score.of(one) for one in outcomes])
 
 
 def _by_scenario(outcomes: Sequence[Outcome]) -> str:
@@ -121,7 +98,7 @@ def _every_run(outcomes: Sequence[Outcome]) -> str:
         "Scenario": lambda one: one.run.name,
         "Mechanism": lambda one: one.run.mechanism.name,
         "Seed": lambda one: str(one.run.seed),
-        "Causes removed": lambda one: _causes_removed([one]),
+        "Causes removed": lambda one: f"{one.causes_removed} of {len(one.run.scenario.causes)}",
         "By the kernel": lambda one: str(one.causes_killed_by_kernel),
         "Other pods lost": lambda one: str(len(one.harm)),
         "Valkey's worst second": lambda one: _percent(one.valkey_share),

@@ -35,6 +35,10 @@ class Run:
         return f"{self.name} under {self.mechanism.name}, seed {self.seed}"
 
     @property
+    def key(self) -> tuple[str, str, int]:
+        return self.name, self.mechanism.name, self.seed
+
+    @property
     def scenario(self) -> Scenario:
         return scenarios.draw(self.name, self.seed)
 

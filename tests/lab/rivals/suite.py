@@ -6,7 +6,7 @@ from harness.paths import BINARY
 from harness.processes import LabError, say
 from harness.suite import prepare
 
-from . import chart, mechanisms, report, scenarios
+from . import chart, mechanisms, published, report, scenarios, score
 from .measures import measure
 from .run import RESULTS, Run
 
@@ -19,6 +19,9 @@ def main() -> int:
         for mechanism in arguments.under
         for seed in arguments.seeds
     ]
+    if arguments.publish and not (arguments.again or arguments.report):
+        known = {one.key for one in published.read()}
+        runs = [run for run in runs if run.key not in known]
     pending = [] if arguments.report else [run for run in runs if arguments.again or not run.saved()]
     prepare()
     for number, run in enumerate(pending, 1):
@@ -27,10 +30,14 @@ def main() -> int:
             run.perform()
             outcome = measure(run)
             say(f"{report.verdict(outcome)}; {'; '.join(outcome.evidence)}")
+            if arguments.publish:
+                published.add([score.of(outcome)])
         except (LabError, OSError) as error:
             say(f"the run failed: {error}")
 
     outcomes = [measure(run) for run in runs if run.saved()]
+    if arguments.publish:
+        published.add(map(score.of, outcomes))
     if outcomes:
         (RESULTS / "results.md").write_text(report.page(outcomes))
         chart.draw(outcomes, RESULTS / "results.svg")
@@ -61,6 +68,8 @@ def _parse() -> argparse.Namespace:
     parser.add_argument("--seeds", nargs="+", type=int, default=[1], help="for every mechanism (default: 1)")
     daily = f"by default only swapwarden, in {', '.join(scenarios.DAILY)}"
     parser.add_argument("--daily", action="store_true", help=daily)
+    publish = "put each run into docs/rivals.csv and docs/rivals.md, and skip those that are there"
+    parser.add_argument("--publish", action="store_true", help=publish)
     group = parser.add_mutually_exclusive_group()
     group.add_argument("--again", action="store_true", help="replace saved runs")
     group.add_argument("--report", action="store_true", help="run nothing: report on the saved runs")
