@@ -38,6 +38,10 @@ fn main() -> Result<()> {
         .args(MODULES.map(|name| format!("--package=playground-{name}")));
     ensure!(cargo.status()?.success(), "the playground's modules did not build");
 
+    // A quick build and a release build may run at once, and they share this folder.
+    let lock = fs::File::create(target_dir.join("site.lock"))?;
+    lock.lock()?;
+
     let site = target_dir.join("site");
     for name in MODULES {
         let built = target_dir.join(TARGET).join(format!("web/playground_{name}.wasm"));
