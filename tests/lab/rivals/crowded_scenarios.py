@@ -104,7 +104,7 @@ def _tenant(size: int) -> Grow:
 
 def young_leak(dice: Dice) -> Scenario:
     """On a fuller node, a leak makes a shortage while it is smaller than the steady pod"""
-    tenant = _tenant(dice.randint(1020, 1060))
+    tenant = _tenant(dice.randint(1070, 1110))
     pod = Pod("subject", f"hot=10 leak={dice.randint(7, 11)}", dice.randint(16, 32))
     proofs = (
         Reached(tenant.pod.name, tenant.mib),

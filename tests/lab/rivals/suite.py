@@ -20,7 +20,7 @@ def main() -> int:
         for seed in arguments.seeds
     ]
     if arguments.publish and not (arguments.again or arguments.report):
-        known = {one.key for one in published.read()}
+        known = {one.key for one in published.read() if not one.void}
         runs = [run for run in runs if run.key not in known]
     pending = [] if arguments.report else [run for run in runs if arguments.again or not run.saved()]
     prepare()
@@ -68,7 +68,7 @@ def _parse() -> argparse.Namespace:
     parser.add_argument("--seeds", nargs="+", type=int, default=[1], help="for every mechanism (default: 1)")
     daily = f"by default only swapwarden, in {', '.join(scenarios.DAILY)}"
     parser.add_argument("--daily", action="store_true", help=daily)
-    publish = "put each run into docs/rivals.csv and docs/rivals.md, and skip those that are there"
+    publish = "put each run into docs/rivals.csv and docs/rivals.md, and skip the valid ones that are there"
     parser.add_argument("--publish", action="store_true", help=publish)
     group = parser.add_mutually_exclusive_group()
     group.add_argument("--again", action="store_true", help="replace saved runs")
