@@ -30,7 +30,7 @@ test-tools:
 lab: build
 	tests/lab/run $(LAB_ARGS)
 
-# The same node under swapwarden and five rivals: about 8 hours, and it resumes. RIVALS_ARGS can name a subset.
+# The same node under swapwarden and five rivals: about 6 hours, and it resumes. RIVALS_ARGS can name a subset.
 rivals: build
 	tests/lab/run-rivals $(RIVALS_ARGS)
 

@@ -1,4 +1,4 @@
-"""The command line: performs the runs that have no saved result, and reports on all of them."""
+"""The command line: performs the runs that have no valid result, and reports on all of them."""
 
 import argparse
 
@@ -22,7 +22,7 @@ def main() -> int:
     if arguments.publish and not (arguments.again or arguments.report):
         known = {one.key for one in published.read() if not one.void}
         runs = [run for run in runs if run.key not in known]
-    pending = [] if arguments.report else [run for run in runs if arguments.again or not run.saved()]
+    pending = [] if arguments.report else [run for run in runs if arguments.again or _is_open(run)]
     prepare()
     for number, run in enumerate(pending, 1):
         say(f"{number} of {len(pending)}: {run}")
@@ -52,11 +52,16 @@ def main() -> int:
     return 1 if wrong else 2 if missing else 0
 
 
+def _is_open(run: Run) -> bool:
+    """Whether it has no valid result."""
+    return not run.saved() or bool(measure(run).void)
+
+
 def _parse() -> argparse.Namespace:
     listed = scenarios.USUAL | scenarios.CONTROLS
     listing = "\n".join(f"  {name:18}{draw.__doc__}" for name, draw in listed.items())
     parser = argparse.ArgumentParser(
-        description="Measures swapwarden beside its rivals, on a real node in QEMU. Saved runs are kept.",
+        description="Measures swapwarden beside its rivals, on a real node in QEMU. Valid runs are kept.",
         epilog=f"scenarios:\n{listing}\n  {', '.join(scenarios.LADDER)}: the burst at so many MiB/s\n\n"
         "Exit status: 1 if swapwarden is wrong in a run; 2 if a run has no valid result.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
