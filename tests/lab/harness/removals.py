@@ -64,9 +64,9 @@ def kills(journal: str) -> Iterator[Kill]:
         yield Kill("kubelet", decided.timestamp(), victim)
 
 
-def find(node: Node, agent: Agent | None) -> list[Removal]:
+def find(node: Node, agent: Agent | None, journal: str) -> list[Removal]:
     """In the order in which they went. The agent gets the credit only if no other killer had a part."""
-    logged = list(kills(node.save_journal()))
+    logged = list(kills(journal))
     decisions = agent.evictions() if agent else {}
     listed = (pod["metadata"] for pod in node.api.get(PODS)["items"])
     kept = {pod["uid"] for pod in listed if "deletionTimestamp" not in pod}

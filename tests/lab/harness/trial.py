@@ -127,7 +127,7 @@ class Trial:
         node, result = self._node, self.result
         if not node:
             return
-        lost = removals.find(node, self._agent)
+        lost = removals.find(node, self._agent, node.save_journal())
         result.removed = [one for one in lost if one.pod not in self._excused or one.by != removals.UNKNOWN]
         result.oom_kills = node.trace.oom_kills()
         result.stayed_ready = node.seconds_not_ready() == 0

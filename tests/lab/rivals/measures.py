@@ -16,6 +16,8 @@ from .run import Run
 from .steps import DAEMON
 from .story import Graceful, Shielded
 
+HUNG = "the node hung"
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -149,6 +151,8 @@ def _first_decision(removed: Sequence[Removal], hand: str) -> float | None:
 
 
 def _node_faults(run: Run, record: Json) -> list[str]:
+    if record.get("hung"):
+        return [HUNG]
     kills = removals.kills((run.folder / "journal.log").read_text())
     services = {
         kill.victim.rpartition("/")[2]

@@ -10,6 +10,7 @@ from harness import markdown
 from harness.paths import REPOSITORY
 
 from . import mechanisms, scenarios
+from .measures import HUNG
 from .score import Score, totals
 
 SCORES = REPOSITORY / "docs/rivals.csv"
@@ -65,6 +66,7 @@ def _outcome(score: Score) -> str:
     counts = {
         f"**{score.other_pods_lost} lost**": score.other_pods_lost,
         "**NotReady**": score.not_ready_seconds,
+        "**hung**": HUNG in score.faults,
         "kernel": score.causes_killed_by_kernel,
         "left": score.causes_left,
     }

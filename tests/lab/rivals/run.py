@@ -7,6 +7,7 @@ import time
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from subprocess import TimeoutExpired
 
 from harness import removals, saved_node, valkey
 from harness.agent import Agent
@@ -88,15 +89,28 @@ def _gather(node: Node, agent: Agent | None) -> Json:
     not_ready_seconds = node.seconds_not_ready()
     # A node that still thrashes would be too slow to hand over its journal.
     node.machine.throttle_swap(False)
-    lost = [one for one in removals.find(node, agent) if (one.decided_at or one.gone_at or 0) <= ended_at]
+    journal = _journal(node, may_hang=not_ready_seconds > 0)
+    found = removals.find(node, agent, journal or "")
+    lost = [one for one in found if (one.decided_at or one.gone_at or 0) <= ended_at]
     record = {
         "ended_at": ended_at,
         "uids": {name: node.every_uid(name) for name in node.uids},
         "not_ready_seconds": not_ready_seconds,
+        "hung": journal is None,
         "removals": [asdict(removal) for removal in lost],
         "agent_mib": None,
     }
-    if agent and agent.is_running():
+    if agent and journal is not None and agent.is_running():
         record["agent_mib"] = agent.resident_mib()
         agent.save_recording()
     return record
+
+
+def _journal(node: Node, may_hang: bool) -> str | None:
+    """None if the node hangs. That is the mechanism's result, and no fault of the lab's."""
+    try:
+        return node.save_journal()
+    except LabError as error:
+        if may_hang and isinstance(error.__cause__, TimeoutExpired):
+            return None
+        raise
