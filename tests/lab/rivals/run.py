@@ -7,12 +7,11 @@ import time
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from subprocess import TimeoutExpired
 
 from harness import removals, saved_node, valkey
 from harness.agent import Agent
 from harness.json_lines import Json
-from harness.node import Node
+from harness.node import LEASE_GRACE_SECONDS, Node
 from harness.paths import BINARY, REPOSITORY
 from harness.processes import LabError
 
@@ -84,12 +83,12 @@ def _play(step: Step, node: Node, agent: Agent | None) -> float:
 
 def _gather(node: Node, agent: Agent | None) -> Json:
     ended_at = time.time()
-    if ended_at - node.trace.samples()[-1]["time"] > 5:
+    if not _is_sampled(node):
         raise LabError("the sampler stopped")
     not_ready_seconds = node.seconds_not_ready()
     # A node that still thrashes would be too slow to hand over its journal.
     node.machine.throttle_swap(False)
-    journal = _journal(node, may_hang=not_ready_seconds > 0)
+    journal = _journal(node)
     found = removals.find(node, agent, journal or "")
     lost = [one for one in found if (one.decided_at or one.gone_at or 0) <= ended_at]
     record = {
@@ -106,11 +105,17 @@ def _gather(node: Node, agent: Agent | None) -> Json:
     return record
 
 
-def _journal(node: Node, may_hang: bool) -> str | None:
+def _journal(node: Node) -> str | None:
     """None if the node hangs. That is the mechanism's result, and no fault of the lab's."""
     try:
         return node.save_journal()
-    except LabError as error:
-        if may_hang and isinstance(error.__cause__, TimeoutExpired):
+    except LabError:
+        # It counts only if the kubelet is silent too, and the guest's kernel has not crashed.
+        time.sleep(LEASE_GRACE_SECONDS)
+        if node.seconds_not_ready() and _is_sampled(node):
             return None
         raise
+
+
+def _is_sampled(node: Node) -> bool:
+    return bool(time.time() - node.trace.samples()[-1]["time"] <= 5)
