@@ -1,6 +1,7 @@
 """What guest/sampler.c saw. It is the lab's own witness: pod status can lag a kill by 20 s."""
 
 import re
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -64,6 +65,10 @@ class Trace:
             self._index_lives(sample)
         self._indexed = len(samples)
         return samples
+
+    def is_live(self) -> bool:
+        """Whether the sampler still reports."""
+        return bool(time.time() - self.samples()[-1]["time"] < 5)
 
     def oom_kills(self) -> int:
         samples = self.samples()

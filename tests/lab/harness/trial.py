@@ -137,7 +137,7 @@ class Trial:
             self.expect(removal.by == "agent" and removal.pod in self._victims, f"removed: {removal}")
         self.expect(result.oom_kills == 0, "the kernel's OOM killer ran")
         self.expect(result.stayed_ready, "the node did not stay Ready")
-        self.expect(time.time() - node.trace.samples()[-1]["time"] < 5, "the sampler stopped")
+        self.expect(node.trace.is_live(), "the sampler stopped")
 
     def _judge_agent(self) -> None:
         node, agent = self._node, self._agent

@@ -83,7 +83,7 @@ def _play(step: Step, node: Node, agent: Agent | None) -> float:
 
 def _gather(node: Node, agent: Agent | None) -> Json:
     ended_at = time.time()
-    if not _is_sampled(node):
+    if not node.trace.is_live():
         raise LabError("the sampler stopped")
     not_ready_seconds = node.seconds_not_ready()
     # A node that still thrashes would be too slow to hand over its journal.
@@ -112,10 +112,6 @@ def _journal(node: Node) -> str | None:
     except LabError:
         # It counts only if the kubelet is silent too, and the guest's kernel has not crashed.
         time.sleep(LEASE_GRACE_SECONDS)
-        if node.seconds_not_ready() and _is_sampled(node):
+        if node.seconds_not_ready() and node.trace.is_live():
             return None
         raise
-
-
-def _is_sampled(node: Node) -> bool:
-    return bool(time.time() - node.trace.samples()[-1]["time"] <= 5)
