@@ -8,12 +8,7 @@
 //!
 //! The source has four layers: `base`, `node`, `decide` and `tools`. Each imports only those before it.
 
-mod base;
-mod decide;
-mod node;
-mod tools;
-
-pub use base::{api, quantity, syntax, text, units};
-pub use decide::{config, decision, engine, explain, guard, policy, preview, settings, snapshot};
-pub use node::{input, kube, node_setup, readings, sample};
-pub use tools::{anonymize, doctor, plan, policy_test, recording, replay};
+pub mod base;
+pub mod decide;
+pub mod node;
+pub mod tools;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
-use swapwarden_core::input::Inputs;
-use swapwarden_core::sample::Sample;
+use swapwarden_core::node::input::Inputs;
+use swapwarden_core::node::sample::Sample;
 use walkdir::WalkDir;
 
 use crate::files;

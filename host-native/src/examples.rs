@@ -1,9 +1,9 @@
 //! Captures of a real node, embedded so that there is something to try with no cluster.
 
 use anyhow::{Context, Error, Result};
-use swapwarden_core::input::capture;
-use swapwarden_core::sample::Sample;
-use swapwarden_core::syntax::single_document;
+use swapwarden_core::base::syntax::single_document;
+use swapwarden_core::node::input::capture;
+use swapwarden_core::node::sample::Sample;
 
 macro_rules! examples {
     ($($name:literal),* $(,)?) => {

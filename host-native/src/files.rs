@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result, anyhow, bail};
-use swapwarden_core::config::Config;
-use swapwarden_core::input::{FileError, Inputs};
-use swapwarden_core::syntax::MAX_FILE_BYTES;
+use swapwarden_core::base::syntax::MAX_FILE_BYTES;
+use swapwarden_core::decide::config::Config;
+use swapwarden_core::node::input::{FileError, Inputs};
 
 pub use crate::limited::read_limited;
 use crate::limited::take;

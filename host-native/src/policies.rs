@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use swapwarden_core::config::DEFAULT_POLICY;
-use swapwarden_core::policy::Policy;
+use swapwarden_core::decide::config::DEFAULT_POLICY;
+use swapwarden_core::decide::policy::Policy;
 
 use crate::limited::read_limited;
 use crate::sandbox::{self, Sandboxed};

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags, open, openat};
 use serde_json::{Value, json};
 use swapwarden::node::{NodeRoot, cgroups};
-use swapwarden_core::kube::{NodeInfo, PodInfo};
-use swapwarden_core::sample::Sample;
+use swapwarden_core::node::kube::{NodeInfo, PodInfo};
+use swapwarden_core::node::sample::Sample;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 

@@ -10,10 +10,10 @@ use busy_node::Saved;
 use peak_alloc::PeakAlloc;
 use swapwarden::policies::PolicyFile;
 use swapwarden::sandbox::Sandboxed;
-use swapwarden_core::engine::{Engine, Policies};
-use swapwarden_core::guard::{Ledger, Rails};
-use swapwarden_core::policy::Policy;
-use swapwarden_core::settings::GivenSettings;
+use swapwarden_core::decide::engine::{Engine, Policies};
+use swapwarden_core::decide::guard::{Ledger, Rails};
+use swapwarden_core::decide::policy::Policy;
+use swapwarden_core::decide::settings::GivenSettings;
 
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;

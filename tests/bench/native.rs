@@ -11,7 +11,7 @@ pub mod swap_signal;
 #[path = "../../policy/weighted/src/lib.rs"]
 pub mod weighted;
 
-use swapwarden_core::api as host;
+use swapwarden_core::base::api as host;
 use swapwarden_sdk::settings::Settings;
 use swapwarden_sdk::{Policy, api as guest};
 

@@ -7,10 +7,10 @@ use std::process::Stdio;
 use std::time::Instant;
 
 use serde_json::json;
-use swapwarden_core::api::History;
-use swapwarden_core::config::Protect;
-use swapwarden_core::guard::{Ledger, Rails};
-use swapwarden_core::snapshot;
+use swapwarden_core::base::api::History;
+use swapwarden_core::decide::config::Protect;
+use swapwarden_core::decide::guard::{Ledger, Rails};
+use swapwarden_core::decide::snapshot;
 use tempfile::NamedTempFile;
 
 use crate::busy_node::Saved;

@@ -13,12 +13,12 @@ use busy_node::Saved;
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 use native::ToGuest;
 use swapwarden::policies::{BUILT_INS, PolicyFile};
-use swapwarden_core::api::{AssessAnswer, History, RankAnswer, Snapshot};
-use swapwarden_core::config::Protect;
-use swapwarden_core::guard::{Ledger, Rails};
-use swapwarden_core::policy::Configured;
-use swapwarden_core::settings::GivenSettings;
-use swapwarden_core::snapshot;
+use swapwarden_core::base::api::{AssessAnswer, History, RankAnswer, Snapshot};
+use swapwarden_core::decide::config::Protect;
+use swapwarden_core::decide::guard::{Ledger, Rails};
+use swapwarden_core::decide::policy::Configured;
+use swapwarden_core::decide::settings::GivenSettings;
+use swapwarden_core::decide::snapshot;
 
 type Native = fn(&swapwarden_sdk::api::Snapshot) -> Vec<u32>;
 

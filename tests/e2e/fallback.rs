@@ -1,11 +1,11 @@
 //! A round in which the policy has failed.
 
-use swapwarden_core::api::Level;
-use swapwarden_core::config::Brake;
-use swapwarden_core::decision::LimitAction;
-use swapwarden_core::guard::{Ledger, Rails};
-use swapwarden_core::readings::BrakeReading;
-use swapwarden_core::sample::Sample;
+use swapwarden_core::base::api::Level;
+use swapwarden_core::decide::config::Brake;
+use swapwarden_core::decide::decision::LimitAction;
+use swapwarden_core::decide::guard::{Ledger, Rails};
+use swapwarden_core::node::readings::BrakeReading;
+use swapwarden_core::node::sample::Sample;
 
 use crate::support::nodes::{node, pod};
 use crate::support::{GIB, MIB, engine};

@@ -1,11 +1,11 @@
 //! The guard rails as pure functions, whatever a policy says.
 
-use swapwarden_core::api::{Assessment, Cause, Level, Limit};
-use swapwarden_core::config::{Eviction, PodSelector, Protect};
-use swapwarden_core::decision::{Action, Verdict};
-use swapwarden_core::guard::{Candidate, Ledger, Refusal, Reply, next_write, protection, verdict};
-use swapwarden_core::kube::PodInfo;
-use swapwarden_core::sample::Sample;
+use swapwarden_core::base::api::{Assessment, Cause, Level, Limit};
+use swapwarden_core::decide::config::{Eviction, PodSelector, Protect};
+use swapwarden_core::decide::decision::{Action, Verdict};
+use swapwarden_core::decide::guard::{Candidate, Ledger, Refusal, Reply, next_write, protection, verdict};
+use swapwarden_core::node::kube::PodInfo;
+use swapwarden_core::node::sample::Sample;
 
 use crate::support::nodes::{node, pod};
 use crate::support::{GIB, MIB};

@@ -1,12 +1,12 @@
 //! The kubelet's rules for requests, classes, thresholds and swap limits, from objects to answers.
 
 use serde_json::{Value, json};
-use swapwarden_core::api::{Limit, Qos};
-use swapwarden_core::config::Config;
-use swapwarden_core::decision::LimitAction;
-use swapwarden_core::guard::{Ledger, Rails};
-use swapwarden_core::input::Inputs;
-use swapwarden_core::sample::Sample;
+use swapwarden_core::base::api::{Limit, Qos};
+use swapwarden_core::decide::config::Config;
+use swapwarden_core::decide::decision::LimitAction;
+use swapwarden_core::decide::guard::{Ledger, Rails};
+use swapwarden_core::node::input::Inputs;
+use swapwarden_core::node::sample::Sample;
 
 use crate::support::{GIB, MIB, engine};
 

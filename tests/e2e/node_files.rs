@@ -1,8 +1,8 @@
 //! The readers of `/proc` and the cgroup tree, on layouts and devices that the captures lack.
 
 use swapwarden::node::NodeRoot;
-use swapwarden_core::api::{CompressedSwap, Limit, Watermarks};
-use swapwarden_core::kube::{ContainerInfo, PodInfo};
+use swapwarden_core::base::api::{CompressedSwap, Limit, Watermarks};
+use swapwarden_core::node::kube::{ContainerInfo, PodInfo};
 
 use crate::support::{MIB, write};
 

@@ -3,13 +3,13 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use swapwarden::policies::BUILT_INS;
-use swapwarden_core::api::{History, Limit, RankAnswer};
-use swapwarden_core::config::Config;
-use swapwarden_core::decision::Decision;
-use swapwarden_core::guard::{Ledger, Rails};
-use swapwarden_core::input::Inputs;
-use swapwarden_core::sample::{PodSample, Sample};
-use swapwarden_core::snapshot;
+use swapwarden_core::base::api::{History, Limit, RankAnswer};
+use swapwarden_core::decide::config::Config;
+use swapwarden_core::decide::decision::Decision;
+use swapwarden_core::decide::guard::{Ledger, Rails};
+use swapwarden_core::decide::snapshot;
+use swapwarden_core::node::input::Inputs;
+use swapwarden_core::node::sample::{PodSample, Sample};
 
 use crate::support::{GIB, MIB, engine, nodes};
 
@@ -104,7 +104,7 @@ proptest! {
         let configured = &engine.policies().chosen;
         let rank = |snapshot| {
             let mut instance = configured.policy.component.instantiate().unwrap();
-            let swapwarden_core::api::AssessAnswer::Decided(assessment) = instance.assess(&configured.settings, snapshot).unwrap() else { panic!() };
+            let swapwarden_core::base::api::AssessAnswer::Decided(assessment) = instance.assess(&configured.settings, snapshot).unwrap() else { panic!() };
             let RankAnswer::Decided(ranking) = instance.rank(&configured.settings, snapshot, &assessment).unwrap() else { panic!() };
             (assessment, ranking)
         };

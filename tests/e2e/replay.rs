@@ -3,10 +3,10 @@
 use std::io::Read;
 
 use serde_json::{Value, json};
-use swapwarden_core::api::Level;
-use swapwarden_core::config::Mode;
-use swapwarden_core::guard::{Ledger, Rails, Reply};
-use swapwarden_core::recording::{Decided, Encoder, Header, Recording, Round};
+use swapwarden_core::base::api::Level;
+use swapwarden_core::decide::config::Mode;
+use swapwarden_core::decide::guard::{Ledger, Rails, Reply};
+use swapwarden_core::tools::recording::{Decided, Encoder, Header, Recording, Round};
 use tempfile::TempDir;
 
 use crate::support::{GIB, MIB, Run, engine, nodes, repository, swapwarden, write};

@@ -5,11 +5,11 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 
 use serde_json::Value;
-use swapwarden_core::api::{Level, Limit};
-use swapwarden_core::decision::Decision;
-use swapwarden_core::guard::{Ledger, Rails};
-use swapwarden_core::readings::{Counters, Machine, Pressure, PressureLine};
-use swapwarden_core::sample::Sample;
+use swapwarden_core::base::api::{Level, Limit};
+use swapwarden_core::decide::decision::Decision;
+use swapwarden_core::decide::guard::{Ledger, Rails};
+use swapwarden_core::node::readings::{Counters, Machine, Pressure, PressureLine};
+use swapwarden_core::node::sample::Sample;
 
 use crate::support::{MIB, engine, nodes, repository};
 

@@ -1,10 +1,10 @@
 //! When the built-in policies fire, on made-up nodes.
 
-use swapwarden_core::api::{Amount, Cause, Level, Limit, Threshold};
-use swapwarden_core::decision::{Action, Decision};
-use swapwarden_core::guard::{Ledger, Rails};
-use swapwarden_core::readings::{Pressure, PressureLine};
-use swapwarden_core::sample::Sample;
+use swapwarden_core::base::api::{Amount, Cause, Level, Limit, Threshold};
+use swapwarden_core::decide::decision::{Action, Decision};
+use swapwarden_core::decide::guard::{Ledger, Rails};
+use swapwarden_core::node::readings::{Pressure, PressureLine};
+use swapwarden_core::node::sample::Sample;
 
 use crate::support::nodes::{node, pod};
 use crate::support::{GIB, MIB, engine};

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Result, anyhow, bail};
-use swapwarden_core::decision::{BrakeAction, BrakeDecision, Braked};
+use swapwarden_core::decide::decision::{BrakeAction, BrakeDecision, Braked};
 
 use super::cgroup_writer::pod_cgroups;
 use super::notice::Notice;

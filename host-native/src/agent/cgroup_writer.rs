@@ -6,11 +6,11 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use swapwarden_core::api::{Limit, SwapAsk, SwapChoice};
-use swapwarden_core::decision::{ContainerDecision, Decision, LimitAction, Victim};
-use swapwarden_core::kube::{PodInfo, annotations};
-use swapwarden_core::sample::Sample;
-use swapwarden_core::text::human_limit;
+use swapwarden_core::base::api::{Limit, SwapAsk, SwapChoice};
+use swapwarden_core::base::text::human_limit;
+use swapwarden_core::decide::decision::{ContainerDecision, Decision, LimitAction, Victim};
+use swapwarden_core::node::kube::{PodInfo, annotations};
+use swapwarden_core::node::sample::Sample;
 
 use super::notice::Notice;
 use super::shared::Shared;

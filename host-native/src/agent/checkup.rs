@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use swapwarden_core::doctor::{self, Check, Finding, Severity};
-use swapwarden_core::node_setup::NodeSetup;
-use swapwarden_core::sample::{PodSample, Sample};
+use swapwarden_core::node::node_setup::NodeSetup;
+use swapwarden_core::node::sample::{PodSample, Sample};
+use swapwarden_core::tools::doctor::{self, Check, Finding, Severity};
 
 use super::notice::Notice;
 use super::round::{Checkup, Round};

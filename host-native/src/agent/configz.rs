@@ -8,7 +8,7 @@ use anyhow::{Context, Error, Result, anyhow};
 use axum::http::{Request, Uri};
 use k8s_openapi::api::core::v1::Node;
 use kube::{Api, Client};
-use swapwarden_core::kube::KubeletConfig;
+use swapwarden_core::node::kube::KubeletConfig;
 use tokio::time::{sleep, timeout};
 
 use super::notice::Notice;

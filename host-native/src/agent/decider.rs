@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use swapwarden_core::api::Level;
-use swapwarden_core::config::{Config, FULL_TAINT, Mode};
-use swapwarden_core::decision::{Decision, Method, Victim};
-use swapwarden_core::engine::Engine;
-use swapwarden_core::guard::{Ledger, Rails, Refusal, Reply, Stage};
-use swapwarden_core::kube::PodInfo;
-use swapwarden_core::recording::Header;
-use swapwarden_core::sample::Sample;
+use swapwarden_core::base::api::Level;
+use swapwarden_core::decide::config::{Config, FULL_TAINT, Mode};
+use swapwarden_core::decide::decision::{Decision, Method, Victim};
+use swapwarden_core::decide::engine::Engine;
+use swapwarden_core::decide::guard::{Ledger, Rails, Refusal, Reply, Stage};
+use swapwarden_core::node::kube::PodInfo;
+use swapwarden_core::node::sample::Sample;
+use swapwarden_core::tools::recording::Header;
 use tokio::sync::mpsc;
 
 use super::brakes::Brakes;

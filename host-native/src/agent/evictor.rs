@@ -11,9 +11,9 @@ use kube::core::Status;
 use kube::{Api, Client};
 use serde::de::IgnoredAny;
 use serde_json::json;
-use swapwarden_core::decision::{Method, Victim};
-use swapwarden_core::guard::{Refusal, Reply};
-use swapwarden_core::text::excerpt;
+use swapwarden_core::base::text::excerpt;
+use swapwarden_core::decide::decision::{Method, Victim};
+use swapwarden_core::decide::guard::{Refusal, Reply};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 

@@ -7,9 +7,9 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
-use swapwarden_core::api::{Level, Limit};
-use swapwarden_core::decision::{Action, Braked, Hold};
-use swapwarden_core::readings::Counters;
+use swapwarden_core::base::api::{Level, Limit};
+use swapwarden_core::decide::decision::{Action, Braked, Hold};
+use swapwarden_core::node::readings::Counters;
 
 use super::round::{Checkup, Round};
 use crate::cluster::Tally;

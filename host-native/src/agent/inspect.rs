@@ -13,7 +13,7 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::routing::get;
 use futures::stream;
-use swapwarden_core::input::capture;
+use swapwarden_core::node::input::capture;
 use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
-use swapwarden_core::kube::KubeletConfig;
+use swapwarden_core::node::kube::KubeletConfig;
 
 use super::notice::Notice;
 use super::options::KubeletSource;

@@ -7,9 +7,9 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result};
-use swapwarden_core::config::{Config, Mode};
-use swapwarden_core::engine::{Engine, Policies};
-use swapwarden_core::guard::{Ledger, Rails};
+use swapwarden_core::decide::config::{Config, Mode};
+use swapwarden_core::decide::engine::{Engine, Policies};
+use swapwarden_core::decide::guard::{Ledger, Rails};
 
 use super::kubelet_files::KubeletFiles;
 use super::notice::Notice;

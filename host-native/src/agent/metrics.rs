@@ -8,7 +8,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-use swapwarden_core::decision::Hold;
+use swapwarden_core::decide::decision::Hold;
 
 use super::gauges::{self, HOLDS, Labels, labels};
 use super::round::{Checkup, Round};

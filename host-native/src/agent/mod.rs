@@ -86,7 +86,7 @@ pub fn run(options: Options) -> Result<()> {
 
 async fn serve(
     shared: Arc<Shared>,
-    config: swapwarden_core::config::Config,
+    config: swapwarden_core::decide::config::Config,
     queued_events: mpsc::Receiver<notice::Notice>,
 ) -> Result<()> {
     let mut access =

@@ -9,8 +9,8 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
 use rustix::process::setpriority_process;
-use swapwarden_core::api::Level;
-use swapwarden_core::decision::{Decision, PodOffload};
+use swapwarden_core::base::api::Level;
+use swapwarden_core::decide::decision::{Decision, PodOffload};
 
 use super::cgroup_writer::pod_cgroups;
 use super::notice::Notice;

@@ -3,10 +3,10 @@
 
 use std::time::Duration;
 
-use swapwarden_core::api::{Level, Limit};
-use swapwarden_core::decision::{Action, Decision, Hold};
-use swapwarden_core::readings::Machine;
-use swapwarden_core::sample::Sample;
+use swapwarden_core::base::api::{Level, Limit};
+use swapwarden_core::decide::decision::{Action, Decision, Hold};
+use swapwarden_core::node::readings::Machine;
+use swapwarden_core::node::sample::Sample;
 
 /// The fastest allocation that the glances are paced to catch, in bytes a second.
 const FASTEST_FILL: f64 = 4e9;

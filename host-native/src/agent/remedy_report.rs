@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use swapwarden_core::config::Mode;
-use swapwarden_core::decision::{BrakeAction, BrakeDecision, Braked, Decision};
-use swapwarden_core::sample::Sample;
-use swapwarden_core::text::human;
+use swapwarden_core::base::text::human;
+use swapwarden_core::decide::config::Mode;
+use swapwarden_core::decide::decision::{BrakeAction, BrakeDecision, Braked, Decision};
+use swapwarden_core::node::sample::Sample;
 
 use super::notice::Notice;
 use super::shared::Shared;

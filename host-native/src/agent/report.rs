@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use swapwarden_core::api::{Cause, Level, Source};
-use swapwarden_core::config::Mode;
-use swapwarden_core::decision::{Action, Braked, Decision, PodDecision, Victim};
-use swapwarden_core::policy::Fault;
-use swapwarden_core::sample::Sample;
-use swapwarden_core::text::human;
+use swapwarden_core::base::api::{Cause, Level, Source};
+use swapwarden_core::base::text::human;
+use swapwarden_core::decide::config::Mode;
+use swapwarden_core::decide::decision::{Action, Braked, Decision, PodDecision, Victim};
+use swapwarden_core::decide::policy::Fault;
+use swapwarden_core::node::sample::Sample;
 
 use super::notice::Notice;
 use super::shared::{Shared, now};

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use swapwarden_core::config::{Config, Mode};
-use swapwarden_core::decision::Decision;
-use swapwarden_core::doctor::Finding;
-use swapwarden_core::sample::Sample;
+use swapwarden_core::decide::config::{Config, Mode};
+use swapwarden_core::decide::decision::Decision;
+use swapwarden_core::node::sample::Sample;
+use swapwarden_core::tools::doctor::Finding;
 
 /// A finished round.
 pub struct Round {

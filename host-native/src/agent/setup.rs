@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, ensure};
 use serde_json::Value;
-use swapwarden_core::config::{Config, Mode};
-use swapwarden_core::engine::Policies;
-use swapwarden_core::policy::Policy;
-use swapwarden_core::settings::{DEFAULT_PREFIX, GivenSettings};
+use swapwarden_core::decide::config::{Config, Mode};
+use swapwarden_core::decide::engine::Policies;
+use swapwarden_core::decide::policy::Policy;
+use swapwarden_core::decide::settings::{DEFAULT_PREFIX, GivenSettings};
 
 use crate::files::read_config;
 use crate::node::{NodeRoot, cgroups};

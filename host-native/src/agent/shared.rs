@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Taint;
 use rustix::time::{ClockId, clock_gettime};
-use swapwarden_core::guard::Reply;
-use swapwarden_core::kube::{KubeletConfig, NodeInfo, PodInfo};
+use swapwarden_core::decide::guard::Reply;
+use swapwarden_core::node::kube::{KubeletConfig, NodeInfo, PodInfo};
 use tokio::sync::{Notify, mpsc};
 
 use super::metrics::Metrics;

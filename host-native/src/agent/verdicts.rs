@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use swapwarden_core::decision::Braked;
-use swapwarden_core::kube::Workload;
-use swapwarden_core::sample::Sample;
+use swapwarden_core::decide::decision::Braked;
+use swapwarden_core::node::kube::Workload;
+use swapwarden_core::node::sample::Sample;
 
 use crate::cluster::Tally;
 

@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
-use swapwarden_core::kube::{NodeInfo, PodInfo};
+use swapwarden_core::node::kube::{NodeInfo, PodInfo};
 
 use super::notice::Notice;
 use super::shared::{Outage, Shared, now};

@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use axum::http::Uri;
 use clap::{ArgGroup, Args, Subcommand};
-use swapwarden_core::config::Config;
-use swapwarden_core::quantity;
-use swapwarden_core::text::printable;
+use swapwarden_core::base::quantity;
+use swapwarden_core::base::text::printable;
+use swapwarden_core::decide::config::Config;
 
 use super::output;
 use crate::agent::{self, KubeletSource, Options, RecorderOptions};

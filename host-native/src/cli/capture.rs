@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use swapwarden_core::anonymize::anonymize;
-use swapwarden_core::input::capture;
+use swapwarden_core::node::input::capture;
+use swapwarden_core::tools::anonymize::anonymize;
 
 use super::out_file::OutFile;
 use super::setup::Setup;

@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Args;
 use serde::Serialize;
-use swapwarden_core::decision::Decision;
-use swapwarden_core::guard::Ledger;
-use swapwarden_core::preview;
+use swapwarden_core::decide::decision::Decision;
+use swapwarden_core::decide::guard::Ledger;
+use swapwarden_core::decide::preview;
 
 use super::output::{Output, note};
 use super::setup::Setup;

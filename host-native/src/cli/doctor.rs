@@ -8,12 +8,12 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use futures::StreamExt;
 use serde::Serialize;
-use swapwarden_core::config::Config;
-use swapwarden_core::doctor::{self, Check, Finding, Severity};
-use swapwarden_core::engine::Engine;
-use swapwarden_core::guard::Ledger;
-use swapwarden_core::sample::Sample;
-use swapwarden_core::text::first_few;
+use swapwarden_core::base::text::first_few;
+use swapwarden_core::decide::config::Config;
+use swapwarden_core::decide::engine::Engine;
+use swapwarden_core::decide::guard::Ledger;
+use swapwarden_core::node::sample::Sample;
+use swapwarden_core::tools::doctor::{self, Check, Finding, Severity};
 
 use super::fleet::{NODES_AT_ONCE, progress};
 use super::output::{Output, note, print};

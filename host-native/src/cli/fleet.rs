@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use axum::http::Uri;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use swapwarden_core::config::Expression;
-use swapwarden_core::kube::NodeInfo;
-use swapwarden_core::quantity;
+use swapwarden_core::base::quantity;
+use swapwarden_core::decide::config::Expression;
+use swapwarden_core::node::kube::NodeInfo;
 
 use crate::cluster::{Cluster, Connection};
 

@@ -23,7 +23,7 @@ use std::{env, io};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use swapwarden_core::text::printable;
+use swapwarden_core::base::text::printable;
 
 use crate::sandbox;
 

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use futures::StreamExt;
-use swapwarden_core::plan::{Fleet, Question};
-use swapwarden_core::quantity;
-use swapwarden_core::sample::Sample;
-use swapwarden_core::text::first_few;
+use swapwarden_core::base::quantity;
+use swapwarden_core::base::text::first_few;
+use swapwarden_core::node::sample::Sample;
+use swapwarden_core::tools::plan::{Fleet, Question};
 
 use super::fleet::{FleetSource, NODES_AT_ONCE, progress};
 use super::output::{note, print};

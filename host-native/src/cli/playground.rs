@@ -8,10 +8,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Error, Result};
 use clap::Args;
 use serde_json::Value;
-use swapwarden_core::engine::Engine;
-use swapwarden_core::input::capture;
-use swapwarden_core::recording::Recording;
-use swapwarden_core::settings::{DEFAULT_PREFIX, to_json};
+use swapwarden_core::decide::engine::Engine;
+use swapwarden_core::decide::settings::{DEFAULT_PREFIX, to_json};
+use swapwarden_core::node::input::capture;
+use swapwarden_core::tools::recording::Recording;
 
 use super::output::{note, print};
 use super::setup::Setup;

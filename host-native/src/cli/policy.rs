@@ -7,10 +7,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use clap::{ArgGroup, Args, Subcommand};
 use serde_json::{Value, json};
-use swapwarden_core::config::DEFAULT_POLICY;
-use swapwarden_core::policy::Policy;
-use swapwarden_core::settings::to_json;
-use swapwarden_core::text::printable;
+use swapwarden_core::base::text::printable;
+use swapwarden_core::decide::config::DEFAULT_POLICY;
+use swapwarden_core::decide::policy::Policy;
+use swapwarden_core::decide::settings::to_json;
 
 use super::output::{Output, print};
 use super::setup::Setup;

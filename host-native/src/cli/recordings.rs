@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
-use swapwarden_core::text::{excerpt, human};
+use swapwarden_core::base::text::{excerpt, human};
 
 use super::out_file::OutFile;
 use super::output::{Output, note};

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Error, Result, ensure};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
-use swapwarden_core::recording::Recording;
-use swapwarden_core::replay::{Contender, replay};
+use swapwarden_core::tools::recording::Recording;
+use swapwarden_core::tools::replay::{Contender, replay};
 
 use super::output::{Output, note};
 use super::setup::Setup;

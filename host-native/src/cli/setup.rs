@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow};
 use clap::Args;
-use swapwarden_core::config::{Config, DEFAULT_POLICY};
-use swapwarden_core::engine::{Engine, Policies};
-use swapwarden_core::guard::Rails;
-use swapwarden_core::settings::GivenSettings;
+use swapwarden_core::decide::config::{Config, DEFAULT_POLICY};
+use swapwarden_core::decide::engine::{Engine, Policies};
+use swapwarden_core::decide::guard::Rails;
+use swapwarden_core::decide::settings::GivenSettings;
 
 use crate::files::read_config;
 use crate::policies::{PolicyFile, load_all};

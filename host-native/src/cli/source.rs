@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
-use swapwarden_core::input::{Assembled, Inputs};
-use swapwarden_core::sample::Sample;
-use swapwarden_core::syntax::MAX_FILE_BYTES;
-use swapwarden_core::text::first_few;
+use swapwarden_core::base::syntax::MAX_FILE_BYTES;
+use swapwarden_core::base::text::first_few;
+use swapwarden_core::node::input::{Assembled, Inputs};
+use swapwarden_core::node::sample::Sample;
 
 use super::output::note;
 use crate::cluster::Connection;

@@ -8,8 +8,8 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use futures::StreamExt;
 use serde::Serialize;
-use swapwarden_core::kube::Workload;
-use swapwarden_core::text::first_few;
+use swapwarden_core::base::text::first_few;
+use swapwarden_core::node::kube::Workload;
 
 use super::fleet::{FleetSource, NODES_AT_ONCE, progress};
 use super::output::{Output, note};

@@ -7,8 +7,8 @@ use hyper::body::Bytes;
 use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{Api, ListParams};
-use swapwarden_core::syntax::MAX_FILE_BYTES;
-use swapwarden_core::text::excerpt;
+use swapwarden_core::base::syntax::MAX_FILE_BYTES;
+use swapwarden_core::base::text::excerpt;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::Cluster;

@@ -7,8 +7,8 @@ use anyhow::{Error, Result, anyhow, ensure};
 use futures::AsyncReadExt;
 use kube::api::{Api, ListParams};
 use serde::de::DeserializeOwned;
-use swapwarden_core::syntax::MAX_FILE_BYTES;
-use swapwarden_core::text::excerpt;
+use swapwarden_core::base::syntax::MAX_FILE_BYTES;
+use swapwarden_core::base::text::excerpt;
 
 use super::Cluster;
 

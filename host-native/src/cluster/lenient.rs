@@ -7,7 +7,7 @@ use kube::Resource;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use swapwarden_core::kube::read_object;
+use swapwarden_core::node::kube::read_object;
 
 /// An object of kind `K`, or why it cannot be read.
 #[derive(Clone, Debug)]

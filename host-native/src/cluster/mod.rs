@@ -45,7 +45,7 @@ pub struct Connection {
 fn duration(text: &str) -> Result<Duration, String> {
     let seconds = text
         .parse()
-        .or_else(|_| swapwarden_core::quantity::seconds(text))
+        .or_else(|_| swapwarden_core::base::quantity::seconds(text))
         .map_err(|error| error.to_string())?;
     let within = (0.001..=3600.0).contains(&seconds);
     within.then(|| Duration::from_secs_f64(seconds)).ok_or_else(|| "it has to be between 1ms and 1h".into())

@@ -6,11 +6,11 @@ use std::time::SystemTime;
 use anyhow::{Context, Error, Result, anyhow};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::{Api, ListParams};
-use swapwarden_core::input::capture;
-use swapwarden_core::kube::{KubeletConfig, NodeInfo, PodInfo, RawKubeletConfig, Summary};
-use swapwarden_core::readings::Readings;
-use swapwarden_core::sample::Sample;
-use swapwarden_core::syntax::{single_document, typed};
+use swapwarden_core::base::syntax::{single_document, typed};
+use swapwarden_core::node::input::capture;
+use swapwarden_core::node::kube::{KubeletConfig, NodeInfo, PodInfo, RawKubeletConfig, Summary};
+use swapwarden_core::node::readings::Readings;
+use swapwarden_core::node::sample::Sample;
 
 use super::Cluster;
 use super::agent::AgentPod;

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{Node, Taint};
 use kube::Api;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
-use swapwarden_core::config;
+use swapwarden_core::decide::config;
 use tokio::time::timeout;
 
 /// Marks a taint as the agent's, so that it is still found after its key has been changed. The

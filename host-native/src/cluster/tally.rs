@@ -1,7 +1,7 @@
 //! What an agent serves at `/v1/verdicts`.
 
 use serde::{Deserialize, Serialize};
-use swapwarden_core::kube::Workload;
+use swapwarden_core::node::kube::Workload;
 
 /// How often one workload on one node has had one verdict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

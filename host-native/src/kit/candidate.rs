@@ -7,12 +7,12 @@ use std::thread;
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
-use swapwarden_core::config::Config;
-use swapwarden_core::engine::{Engine, Policies};
-use swapwarden_core::guard::Rails;
-use swapwarden_core::policy::Policy;
-use swapwarden_core::policy_test::PolicyTest;
-use swapwarden_core::settings::GivenSettings;
+use swapwarden_core::decide::config::Config;
+use swapwarden_core::decide::engine::{Engine, Policies};
+use swapwarden_core::decide::guard::Rails;
+use swapwarden_core::decide::policy::Policy;
+use swapwarden_core::decide::settings::GivenSettings;
+use swapwarden_core::tools::policy_test::PolicyTest;
 
 use crate::policies::PolicyFile;
 use crate::sandbox::{Observer, Sandboxed};

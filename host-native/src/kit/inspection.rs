@@ -1,7 +1,7 @@
 //! What a policy is, reads and costs.
 
-use swapwarden_core::api::Wants;
-use swapwarden_core::policy::Policy;
+use swapwarden_core::base::api::Wants;
+use swapwarden_core::decide::policy::Policy;
 
 use super::candidate::{Candidate, Settings};
 use super::conformance::exercise;

@@ -1,7 +1,7 @@
 //! The result of `policy test`. Its serialised form is the JSON that users rely on: only add to it.
 
 use serde::Serialize;
-use swapwarden_core::policy_test::Failure;
+use swapwarden_core::tools::policy_test::Failure;
 
 /// A whole run.
 #[derive(Serialize)]

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Error, Result, ensure};
-use swapwarden_core::config::Config;
-use swapwarden_core::policy_test::{Failure, PolicyTest};
+use swapwarden_core::decide::config::Config;
+use swapwarden_core::tools::policy_test::{Failure, PolicyTest};
 
 use super::candidate::{Candidate, Choice, Settings};
 use super::conformance::Check;

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
-use swapwarden_core::input::Inputs;
-use swapwarden_core::policy_test::{CaptureSource, PolicyTest, Scenario};
-use swapwarden_core::sample::Sample;
-use swapwarden_core::text::excerpt;
+use swapwarden_core::base::text::excerpt;
+use swapwarden_core::node::input::Inputs;
+use swapwarden_core::node::sample::Sample;
+use swapwarden_core::tools::policy_test::{CaptureSource, PolicyTest, Scenario};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::examples::{self, EXAMPLES};

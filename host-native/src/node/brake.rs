@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use rustix::fs::{OFlags, XattrFlags, fgetxattr, getxattr, removexattr, setxattr};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
-use swapwarden_core::api::Limit;
+use swapwarden_core::base::api::Limit;
 
 use super::kernel_file::{KernelFile, is_absence};
 

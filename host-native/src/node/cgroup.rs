@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use rustix::fs::{CWD, FileType, Mode, OFlags, RawDir, fstat, openat};
-use swapwarden_core::api::Limit;
-use swapwarden_core::readings::{BrakeReading, Counters};
+use swapwarden_core::base::api::Limit;
+use swapwarden_core::node::readings::{BrakeReading, Counters};
 
 use super::brake::Record;
 use super::kernel_file::{KernelFile, is_absence};

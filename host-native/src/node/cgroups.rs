@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use swapwarden_core::api::Limit;
-use swapwarden_core::readings::{ContainerCounters, Counters, PodReadings, Readings};
+use swapwarden_core::base::api::Limit;
+use swapwarden_core::node::readings::{ContainerCounters, Counters, PodReadings, Readings};
 
 use super::NodeRoot;
 use super::cgroup::{Cgroup, RUNTIME_LEAF};

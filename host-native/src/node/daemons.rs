@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use swapwarden_core::readings::Counters;
+use swapwarden_core::node::readings::Counters;
 
 use super::NodeRoot;
 use super::brake::Record;

@@ -12,10 +12,10 @@ use anyhow::{Context, Error, Result, anyhow};
 use memchr::memmem;
 use rustix::fs::{Mode, OFlags, openat};
 use rustix::io::Errno;
-use swapwarden_core::api::Limit;
-use swapwarden_core::readings::{Pressure, PressureLine};
-use swapwarden_core::syntax::decode;
-use swapwarden_core::text::excerpt;
+use swapwarden_core::base::api::Limit;
+use swapwarden_core::base::syntax::decode;
+use swapwarden_core::base::text::excerpt;
+use swapwarden_core::node::readings::{Pressure, PressureLine};
 
 /// `/proc/zoneinfo` is the longest, at about 100 bytes for each CPU and zone.
 const MOST_BYTES: u64 = 16 << 20;

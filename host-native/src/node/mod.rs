@@ -15,9 +15,9 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use cgroups::ContainerIds;
 use kernel_file::KernelFile;
-use swapwarden_core::kube::{KubeletConfig, NodeInfo, PodInfo};
-use swapwarden_core::readings::{Machine, Readings};
-use swapwarden_core::sample::Sample;
+use swapwarden_core::node::kube::{KubeletConfig, NodeInfo, PodInfo};
+use swapwarden_core::node::readings::{Machine, Readings};
+use swapwarden_core::node::sample::Sample;
 
 /// A folder that holds a node's `proc` and `sys`.
 #[derive(Clone, Debug)]

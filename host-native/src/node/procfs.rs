@@ -1,8 +1,8 @@
 //! The machine's figures, from `/proc` and `/sys/block`.
 
 use anyhow::{Result, bail};
-use swapwarden_core::api::{CompressedSwap, Watermarks};
-use swapwarden_core::readings::{Machine, Readings};
+use swapwarden_core::base::api::{CompressedSwap, Watermarks};
+use swapwarden_core::node::readings::{Machine, Readings};
 
 use super::NodeRoot;
 use super::kernel_file::KernelFile;

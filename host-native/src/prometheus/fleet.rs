@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
-use swapwarden_core::api::{Qos, Source};
-use swapwarden_core::config::Expression;
-use swapwarden_core::kube::{ContainerInfo, NodeInfo, PodInfo};
-use swapwarden_core::plan::{Fleet, POOL_LABELS};
-use swapwarden_core::readings::Counters;
-use swapwarden_core::sample::{PodSample, Sample};
+use swapwarden_core::base::api::{Qos, Source};
+use swapwarden_core::decide::config::Expression;
+use swapwarden_core::node::kube::{ContainerInfo, NodeInfo, PodInfo};
+use swapwarden_core::node::readings::Counters;
+use swapwarden_core::node::sample::{PodSample, Sample};
+use swapwarden_core::tools::plan::{Fleet, POOL_LABELS};
 
 use super::{Prometheus, Series};
 

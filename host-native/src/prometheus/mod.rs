@@ -11,8 +11,8 @@ use hyper::{Request, Uri};
 use kube::client::Body;
 use kube::{Client, Config};
 use serde::Deserialize;
-use swapwarden_core::syntax::MAX_FILE_BYTES;
-use swapwarden_core::text::excerpt;
+use swapwarden_core::base::syntax::MAX_FILE_BYTES;
+use swapwarden_core::base::text::excerpt;
 
 /// The variable that holds a bearer token, which a flag would show to every user of the machine.
 const TOKEN: &str = "PROMETHEUS_TOKEN";

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use swapwarden_core::decision::{Action, Decision, PodDecision};
+use swapwarden_core::decide::decision::{Action, Decision, PodDecision};
 
 use super::table::{BAD, Cell, FAINT, Table, WARN};
 use super::{size, state};

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use swapwarden_core::doctor::{Finding, Severity};
-use swapwarden_core::text::first_few;
+use swapwarden_core::base::text::first_few;
+use swapwarden_core::tools::doctor::{Finding, Severity};
 
 use super::table::{BAD, Cell, FAINT, GOOD, STRONG, Table, WARN};
 

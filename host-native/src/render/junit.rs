@@ -4,7 +4,7 @@ use std::io;
 
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
-use swapwarden_core::text::printable;
+use swapwarden_core::base::text::printable;
 
 use super::policy_tests::{failure_details, headline};
 use crate::kit::report::{Outcome, Report, Status};

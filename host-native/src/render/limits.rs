@@ -1,8 +1,8 @@
 //! `limits`.
 
-use swapwarden_core::api::Limit;
-use swapwarden_core::decision::{ContainerDecision, Decision, LimitAction};
-use swapwarden_core::text::{human, human_limit};
+use swapwarden_core::base::api::Limit;
+use swapwarden_core::base::text::{human, human_limit};
+use swapwarden_core::decide::decision::{ContainerDecision, Decision, LimitAction};
 
 use super::size;
 use super::table::{Cell, FAINT, Table};

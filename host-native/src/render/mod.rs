@@ -16,9 +16,9 @@ pub use compare::compare;
 pub use limits::limits;
 pub use policies::{inspection, policies};
 pub use rank::rank;
-use swapwarden_core::api::Level;
-use swapwarden_core::decision::Pressure;
-use swapwarden_core::text::human;
+use swapwarden_core::base::api::Level;
+use swapwarden_core::base::text::human;
+use swapwarden_core::decide::decision::Pressure;
 use table::{BAD, Cell, GOOD, WARN};
 
 /// A size, or `?` where it is unknown.

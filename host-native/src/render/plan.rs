@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use swapwarden_core::plan::{Plan, PoolPlan, Range, SwapOption, WorkloadPlan};
-use swapwarden_core::text::{first_few, human};
+use swapwarden_core::base::text::{first_few, human};
+use swapwarden_core::tools::plan::{Plan, PoolPlan, Range, SwapOption, WorkloadPlan};
 
 use super::table::{Cell, Table};
 

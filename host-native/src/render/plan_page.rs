@@ -1,8 +1,8 @@
 //! `plan`, as one HTML page that loads nothing and runs nothing.
 
 use quick_xml::escape::escape;
-use swapwarden_core::plan::Plan;
-use swapwarden_core::text::{human, printable};
+use swapwarden_core::base::text::{human, printable};
+use swapwarden_core::tools::plan::Plan;
 
 use super::plan::{
     LEGEND, POOL_HEADINGS, WORKLOAD_HEADINGS, headline, largest_workloads, pool_row, span, troubles,

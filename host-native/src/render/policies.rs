@@ -1,10 +1,10 @@
 //! `policy list` and `policy inspect`.
 
-use swapwarden_core::api::{SettingSpec, Value, Wants};
-use swapwarden_core::config::DEFAULT_POLICY;
-use swapwarden_core::policy::Policy;
-use swapwarden_core::settings::to_json;
-use swapwarden_core::text::human;
+use swapwarden_core::base::api::{SettingSpec, Value, Wants};
+use swapwarden_core::base::text::human;
+use swapwarden_core::decide::config::DEFAULT_POLICY;
+use swapwarden_core::decide::policy::Policy;
+use swapwarden_core::decide::settings::to_json;
 
 use super::table::{Cell, Table};
 use crate::kit::conformance::FULL_NODE_PODS;

@@ -1,8 +1,8 @@
 //! `policy test`.
 
-use swapwarden_core::decision::Decision;
-use swapwarden_core::explain;
-use swapwarden_core::policy_test::Failure;
+use swapwarden_core::decide::decision::Decision;
+use swapwarden_core::decide::explain;
+use swapwarden_core::tools::policy_test::Failure;
 
 use super::state;
 use super::table::{BAD, Cell, FAINT, GOOD, STRONG, Table};

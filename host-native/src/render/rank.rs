@@ -1,7 +1,7 @@
 //! `rank`.
 
-use swapwarden_core::decision::{Action, BrakeAction, Braked, Decision, PodDecision};
-use swapwarden_core::text::human;
+use swapwarden_core::base::text::human;
+use swapwarden_core::decide::decision::{Action, BrakeAction, Braked, Decision, PodDecision};
 
 use super::table::{BAD, Cell, FAINT, Table, WARN};
 use super::{size, state};

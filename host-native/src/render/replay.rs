@@ -1,11 +1,11 @@
 //! `replay`.
 
 use k8s_openapi::jiff::Timestamp;
-use swapwarden_core::api::{Cause, Level};
-use swapwarden_core::config::Mode;
-use swapwarden_core::decision::Action;
-use swapwarden_core::replay::{Event, FirstAction, Moment, Outcome, Replay, RunnerUp, Stance};
-use swapwarden_core::text::{first_few, human};
+use swapwarden_core::base::api::{Cause, Level};
+use swapwarden_core::base::text::{first_few, human};
+use swapwarden_core::decide::config::Mode;
+use swapwarden_core::decide::decision::Action;
+use swapwarden_core::tools::replay::{Event, FirstAction, Moment, Outcome, Replay, RunnerUp, Stance};
 
 use super::size;
 use super::table::{BAD, Cell, FAINT, STRONG, Table, WARN};

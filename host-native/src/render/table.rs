@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use anstyle::{AnsiColor, Style};
-use swapwarden_core::text::printable;
+use swapwarden_core::base::text::printable;
 use unicode_width::UnicodeWidthStr;
 
 /// All is well.

@@ -1,6 +1,6 @@
 //! What a policy prints: the start of it for the log, and the end of it for a panic's message.
 
-use swapwarden_core::text::excerpt;
+use swapwarden_core::base::text::excerpt;
 use wasmtime::{Result, bail};
 
 const MOST_LOG_BYTES: usize = 4096;

@@ -1,6 +1,6 @@
 //! Turns wasmtime's errors into what the policy did, in an operator's words.
 
-use swapwarden_core::text::excerpt;
+use swapwarden_core::base::text::excerpt;
 use wasmtime::{Error, Trap};
 
 use super::State;

@@ -10,12 +10,12 @@ mod observer;
 mod wasi;
 
 use anyhow::{Context, Result, anyhow};
-use swapwarden_core::api::{
+use swapwarden_core::base::api::{
     AssessAnswer, Assessment, BrakesAnswer, Context as RemedyContext, Description, LimitsAnswer,
     OffloadAnswer, RankAnswer, Setting, SettingError, Snapshot, Wants,
 };
-use swapwarden_core::policy;
-use swapwarden_core::text::printable;
+use swapwarden_core::base::text::printable;
+use swapwarden_core::decide::policy;
 pub use swapwarden_screening::{INTERFACE, MAX_COMPONENT_BYTES, REMEDIES, digest};
 use swapwarden_screening::{require_interface, screen};
 use wasmtime::Store;

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use swapwarden_core::text::excerpt;
+use swapwarden_core::base::text::excerpt;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, ComponentType, Linker, LinkerInstance, Lower, Resource, ResourceType};
 use wasmtime::{Result, StoreContextMut, bail};

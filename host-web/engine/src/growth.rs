@@ -4,10 +4,10 @@ use playground_model::request::Question;
 use playground_model::view::{Event, Growth, Step};
 use playground_runner::memory::{self, Memory};
 use playground_runner::{Panel, what_if};
-use swapwarden_core::decision::{Action, Decision};
-use swapwarden_core::engine::Checkpoint;
-use swapwarden_core::guard::Ledger;
-use swapwarden_core::sample::Sample;
+use swapwarden_core::decide::decision::{Action, Decision};
+use swapwarden_core::decide::engine::Checkpoint;
+use swapwarden_core::decide::guard::Ledger;
+use swapwarden_core::node::sample::Sample;
 
 const RESOLUTION: u64 = 1 << 20;
 const MOST_EVICTIONS: usize = 20;

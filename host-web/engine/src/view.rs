@@ -8,14 +8,14 @@ use playground_model::scene::Choice;
 use playground_model::view::{Node, Placement, Pod, Ruling, View};
 use playground_runner::what_if::{self, Changed};
 use playground_runner::{Panel, memory};
-use swapwarden_core::api::{Amount, Figure, Level, Setting, SwapChoice, Term};
-use swapwarden_core::config::DEFAULT_POLICY;
-use swapwarden_core::decision::{Decision, LimitAction, PodDecision};
-use swapwarden_core::explain::why_ahead;
-use swapwarden_core::guard::{self, Rails};
-use swapwarden_core::kube::annotations;
-use swapwarden_core::sample::{PodSample, Sample};
-use swapwarden_core::text::human_limit;
+use swapwarden_core::base::api::{Amount, Figure, Level, Setting, SwapChoice, Term};
+use swapwarden_core::base::text::human_limit;
+use swapwarden_core::decide::config::DEFAULT_POLICY;
+use swapwarden_core::decide::decision::{Decision, LimitAction, PodDecision};
+use swapwarden_core::decide::explain::why_ahead;
+use swapwarden_core::decide::guard::{self, Rails};
+use swapwarden_core::node::kube::annotations;
+use swapwarden_core::node::sample::{PodSample, Sample};
 
 /// Terms of the default policy. The page draws its figures, and has no formula of its own.
 const REACHABLE_SWAP: &str = "reachable-swap";

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use playground_model::view::Course;
-use swapwarden_core::recording::Recording;
+use swapwarden_core::tools::recording::Recording;
 
 const MOST_GROWERS: usize = 5;
 const MOST_STEADY: usize = 20;

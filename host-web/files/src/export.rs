@@ -3,12 +3,12 @@
 use playground_model::request::{Export, Exported, Question};
 use playground_runner::{Panel, what_if};
 use serde_json::{Value, json};
-use swapwarden_core::config::{Config, Mode};
-use swapwarden_core::decision::Decision;
-use swapwarden_core::input::capture::{self, API_VERSION};
-use swapwarden_core::policy_test::PolicyTest;
-use swapwarden_core::recording::Header;
-use swapwarden_core::sample::Sample;
+use swapwarden_core::decide::config::{Config, Mode};
+use swapwarden_core::decide::decision::Decision;
+use swapwarden_core::node::input::capture::{self, API_VERSION};
+use swapwarden_core::node::sample::Sample;
+use swapwarden_core::tools::policy_test::PolicyTest;
+use swapwarden_core::tools::recording::Header;
 
 use crate::command::{command, policy_path};
 

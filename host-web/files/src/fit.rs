@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use playground_model::request::Question;
 use playground_model::view::{Fit, Warmth};
 use playground_runner::{Panel, what_if};
-use swapwarden_core::plan;
-use swapwarden_core::sample::{PodSample, Sample};
+use swapwarden_core::node::sample::{PodSample, Sample};
+use swapwarden_core::tools::plan;
 
 /// Sizes of swap are tried in quarters of the RAM, up to this many.
 const QUARTERS: u64 = 24;

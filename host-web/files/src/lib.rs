@@ -12,7 +12,7 @@ use js_sys::Uint8Array;
 use playground_model::request::FilesRequest;
 use playground_model::{from_text, to_text};
 use playground_runner::read_capture;
-use swapwarden_core::recording::Recording;
+use swapwarden_core::tools::recording::Recording;
 use wasm_bindgen::prelude::*;
 
 /// Answers a [`FilesRequest`] about `files`.

@@ -4,17 +4,17 @@ use playground_model::request::{Opened, Opening, PolicyFiles};
 use playground_model::scene::Setup;
 use playground_runner::{named_by, policies, policy};
 use serde_json::{Value, json};
-use swapwarden_core::config::{Config, DEFAULT_POLICY, IN_HELM_VALUES};
-use swapwarden_core::decision::Action;
-use swapwarden_core::engine::Policies;
-use swapwarden_core::guard::Rails;
-use swapwarden_core::input::{FileError, Inputs, Piece, capture};
-use swapwarden_core::policy_test::{PolicyTest, Scenario};
-use swapwarden_core::recording::{Header, Recording};
-use swapwarden_core::sample::Sample;
-use swapwarden_core::settings::GivenSettings;
-use swapwarden_core::syntax::{decode, documents};
-use swapwarden_core::text::first_few;
+use swapwarden_core::base::syntax::{decode, documents};
+use swapwarden_core::base::text::first_few;
+use swapwarden_core::decide::config::{Config, DEFAULT_POLICY, IN_HELM_VALUES};
+use swapwarden_core::decide::decision::Action;
+use swapwarden_core::decide::engine::Policies;
+use swapwarden_core::decide::guard::Rails;
+use swapwarden_core::decide::settings::GivenSettings;
+use swapwarden_core::node::input::{FileError, Inputs, Piece, capture};
+use swapwarden_core::node::sample::Sample;
+use swapwarden_core::tools::policy_test::{PolicyTest, Scenario};
+use swapwarden_core::tools::recording::{Header, Recording};
 
 use crate::export::capture_text;
 

@@ -3,10 +3,10 @@
 use playground_model::request::Question;
 use playground_model::view::{Stance, Timeline, Track};
 use playground_runner::Panel;
-use swapwarden_core::decision::Action;
-use swapwarden_core::engine::Engine;
-use swapwarden_core::recording::Recording;
-use swapwarden_core::replay::{self, Contender, Event, FirstAction, Replay};
+use swapwarden_core::decide::decision::Action;
+use swapwarden_core::decide::engine::Engine;
+use swapwarden_core::tools::recording::Recording;
+use swapwarden_core::tools::replay::{self, Contender, Event, FirstAction, Replay};
 
 use crate::courses::courses;
 use crate::open::recorded_config;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use swapwarden_core::api::SwapBehavior;
+use swapwarden_core::base::api::SwapBehavior;
 
 /// Everything but the node itself that a decision rests on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

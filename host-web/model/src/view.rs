@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use swapwarden_core::api::{Level, Qos, SwapBehavior, Term};
+use swapwarden_core::base::api::{Level, Qos, SwapBehavior, Term};
 
 use crate::scene::Choice;
 
@@ -267,9 +267,9 @@ pub struct Stance {
     pub brakes: BTreeMap<String, u64>,
 }
 
-impl From<&swapwarden_core::decision::Action> for Act {
-    fn from(action: &swapwarden_core::decision::Action) -> Act {
-        use swapwarden_core::decision::Action;
+impl From<&swapwarden_core::decide::decision::Action> for Act {
+    fn from(action: &swapwarden_core::decide::decision::Action) -> Act {
+        use swapwarden_core::decide::decision::Action;
         match action {
             Action::None => Act::None,
             Action::Wait => Act::Wait,

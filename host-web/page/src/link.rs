@@ -11,7 +11,7 @@ use flate2::write::ZlibEncoder;
 use playground_model::scene::Setup;
 use playground_model::{from_text, to_text};
 use serde::{Deserialize, Serialize};
-use swapwarden_core::input::capture::{API_VERSION, check_version};
+use swapwarden_core::node::input::capture::{API_VERSION, check_version};
 
 use crate::scene::Tab;
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use playground_model::view::Act;
-use swapwarden_core::api::Level;
-use swapwarden_core::text::{first_few, human, printable};
+use swapwarden_core::base::api::Level;
+use swapwarden_core::base::text::{first_few, human, printable};
 
 /// A size, or `?` where it is unknown.
 pub fn size(bytes: Option<impl Into<i128>>) -> String {

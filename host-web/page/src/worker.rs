@@ -14,7 +14,7 @@ use js_sys::{Array, Object, Uint8Array};
 use playground_model::request::{EngineRequest, FilesRequest, PolicyFiles};
 use playground_model::{from_text, to_text};
 use serde::de::DeserializeOwned;
-use swapwarden_core::api::Description;
+use swapwarden_core::base::api::Description;
 use wasm_bindgen::{JsCast, JsValue};
 use web_sys::{MessageEvent, Url, WorkerOptions, WorkerType};
 

@@ -1,6 +1,6 @@
 //! The WIT's types as the canonical ABI lays them out in memory. `load` trusts what it reads.
 
-use swapwarden_core::api;
+use swapwarden_core::base::api;
 
 /// A call's arguments, laid out but for their pointers.
 #[derive(Default)]

@@ -4,11 +4,11 @@
 use std::cell::RefCell;
 
 use js_sys::Uint8Array;
-use swapwarden_core::api::{
+use swapwarden_core::base::api::{
     AssessAnswer, Assessment, BrakesAnswer, Context, Description, LimitsAnswer, OffloadAnswer, RankAnswer,
     Setting, SettingError, Snapshot, Wants,
 };
-use swapwarden_core::policy::{Component, Instance};
+use swapwarden_core::decide::policy::{Component, Instance};
 use wasm_bindgen::prelude::*;
 
 use crate::abi::{Abi, Image};

@@ -13,7 +13,7 @@ pub mod what_if;
 pub use panel::Panel;
 pub use registry::{is_built_in, named_by, policies, policy};
 use serde::Deserialize;
-use swapwarden_core::sample::Sample;
+use swapwarden_core::node::sample::Sample;
 
 /// The node in a capture that swapwarden itself has written or checked.
 pub fn read_capture(capture: &[u8]) -> Result<Sample, String> {

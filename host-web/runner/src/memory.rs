@@ -3,10 +3,10 @@
 
 use std::cmp::Reverse;
 
-use swapwarden_core::api::{ContainerKind, Limit, Qos};
-use swapwarden_core::kube::PodInfo;
-use swapwarden_core::readings::{Counters, Machine};
-use swapwarden_core::sample::{PodSample, Sample};
+use swapwarden_core::base::api::{ContainerKind, Limit, Qos};
+use swapwarden_core::node::kube::PodInfo;
+use swapwarden_core::node::readings::{Counters, Machine};
+use swapwarden_core::node::sample::{PodSample, Sample};
 
 /// The kernel swaps to keep this much RAM available.
 const WATERMARK: i128 = 64 << 20;

@@ -6,15 +6,15 @@ use std::collections::BTreeMap;
 use playground_model::request::PolicyFiles;
 use playground_model::scene::Setup;
 use serde_json::Value;
-use swapwarden_core::api::{History, Limit, LimitsAnswer};
-use swapwarden_core::config::{Config, DEFAULT_POLICY};
-use swapwarden_core::decision::Decision;
-use swapwarden_core::engine::{Engine, Policies};
-use swapwarden_core::guard::{Ledger, Rails};
-use swapwarden_core::policy::Policy;
-use swapwarden_core::sample::Sample;
-use swapwarden_core::settings::GivenSettings;
-use swapwarden_core::snapshot;
+use swapwarden_core::base::api::{History, Limit, LimitsAnswer};
+use swapwarden_core::decide::config::{Config, DEFAULT_POLICY};
+use swapwarden_core::decide::decision::Decision;
+use swapwarden_core::decide::engine::{Engine, Policies};
+use swapwarden_core::decide::guard::{Ledger, Rails};
+use swapwarden_core::decide::policy::Policy;
+use swapwarden_core::decide::settings::GivenSettings;
+use swapwarden_core::decide::snapshot;
+use swapwarden_core::node::sample::Sample;
 
 use crate::registry::{named_by, policies, policy};
 

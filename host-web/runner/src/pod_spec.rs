@@ -1,10 +1,10 @@
 //! Applies a user's changes to what a pod asks for.
 
 use playground_model::scene::{Choice, PodEdit};
-use swapwarden_core::api::{ContainerKind, Limit};
-use swapwarden_core::kube::annotations::SWAP;
-use swapwarden_core::kube::{ContainerInfo, PodInfo};
-use swapwarden_core::sample::PodSample;
+use swapwarden_core::base::api::{ContainerKind, Limit};
+use swapwarden_core::node::kube::annotations::SWAP;
+use swapwarden_core::node::kube::{ContainerInfo, PodInfo};
+use swapwarden_core::node::sample::PodSample;
 
 use crate::memory::{clamp, pod_limit};
 

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use playground_model::request::PolicyFiles;
-use swapwarden_core::config::Config;
-use swapwarden_core::policy::{Component, Policy};
-use swapwarden_core::text::excerpt;
+use swapwarden_core::base::text::excerpt;
+use swapwarden_core::decide::config::Config;
+use swapwarden_core::decide::policy::{Component, Policy};
 
 use crate::built_in::{self, BuiltIn};
 use crate::upload::{self, Upload};

@@ -1,6 +1,6 @@
 //! What JavaScript throws when a policy fails.
 
-use swapwarden_core::text::excerpt;
+use swapwarden_core::base::text::excerpt;
 use wasm_bindgen::JsValue;
 
 pub fn what_it_did(thrown: JsValue) -> String {

@@ -6,12 +6,12 @@ use js_sys::Array;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_wasm_bindgen::Serializer;
-use swapwarden_core::api::{
+use swapwarden_core::base::api::{
     AssessAnswer, Assessment, BrakesAnswer, Context, Description, LimitsAnswer, OffloadAnswer, RankAnswer,
     Setting, SettingError, Snapshot, Wants,
 };
-use swapwarden_core::policy::{Component, Instance};
-use swapwarden_core::text::excerpt;
+use swapwarden_core::base::text::excerpt;
+use swapwarden_core::decide::policy::{Component, Instance};
 use wasm_bindgen::prelude::*;
 
 use crate::thrown::what_it_did;

@@ -1,12 +1,12 @@
 //! Applies a user's changes to a node.
 
 use playground_model::scene::{Edits, PodEdit};
-use swapwarden_core::api::{Amount, Level, Limit, Threshold};
-use swapwarden_core::kube::{ContainerInfo, PodInfo};
-use swapwarden_core::readings::Counters;
-use swapwarden_core::sample::{PodSample, Sample};
-use swapwarden_core::snapshot;
-use swapwarden_core::text::human;
+use swapwarden_core::base::api::{Amount, Level, Limit, Threshold};
+use swapwarden_core::base::text::human;
+use swapwarden_core::decide::snapshot;
+use swapwarden_core::node::kube::{ContainerInfo, PodInfo};
+use swapwarden_core::node::readings::Counters;
+use swapwarden_core::node::sample::{PodSample, Sample};
 
 use crate::memory::{self, Memory, clamp, pod_limit};
 use crate::pod_spec;

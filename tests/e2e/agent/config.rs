@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::Value;
-use swapwarden_core::config::Config;
+use swapwarden_core::decide::config::Config;
 
 use crate::support::{repository, swapwarden, write};
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use rustix::fs::{CWD, FileType, Mode, mknodat};
 use serde_json::{Value, json};
-use swapwarden_core::config::FULL_TAINT;
+use swapwarden_core::decide::config::FULL_TAINT;
 
 use crate::support::live_node::{LiveNode, enforce};
 use crate::support::{MIB, eventually};

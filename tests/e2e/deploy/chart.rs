@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use swapwarden_core::config::{Config, Mode};
+use swapwarden_core::decide::config::{Config, Mode};
 
 use super::{ENFORCE, HELMS, STORED_VALUES, find, items, render, template, text};
 use crate::support::{repository, swapwarden, write};

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::Value;
-use swapwarden_core::policy_test::PolicyTest;
+use swapwarden_core::tools::policy_test::PolicyTest;
 
 use super::{assert_contains, hostile_project};
 use crate::support::swapwarden;

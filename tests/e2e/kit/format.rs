@@ -1,12 +1,12 @@
 //! The test format: what it reads, what it writes, what a written node becomes, and what it refuses.
 
-use swapwarden_core::api::{History, Limit, Qos, Snapshot, Wants};
-use swapwarden_core::config::Protect;
-use swapwarden_core::guard::{Ledger, Rails};
-use swapwarden_core::input::Inputs;
-use swapwarden_core::policy_test::generate::{self, Vocabulary};
-use swapwarden_core::policy_test::{PolicyTest, Round, Scenario};
-use swapwarden_core::snapshot;
+use swapwarden_core::base::api::{History, Limit, Qos, Snapshot, Wants};
+use swapwarden_core::decide::config::Protect;
+use swapwarden_core::decide::guard::{Ledger, Rails};
+use swapwarden_core::decide::snapshot;
+use swapwarden_core::node::input::Inputs;
+use swapwarden_core::tools::policy_test::generate::{self, Vocabulary};
+use swapwarden_core::tools::policy_test::{PolicyTest, Round, Scenario};
 use tempfile::TempDir;
 
 use super::{HEADER, assert_contains};

@@ -1,9 +1,9 @@
 //! The questions of WIT 1.1.0: who answers them, and what the host lets an answer do.
 
 use serde_json::{Value, json};
-use swapwarden_core::api::{Limit, Source};
-use swapwarden_core::input::capture;
-use swapwarden_core::sample::PodSample;
+use swapwarden_core::base::api::{Limit, Source};
+use swapwarden_core::node::input::capture;
+use swapwarden_core::node::sample::PodSample;
 use tempfile::TempDir;
 
 use super::{component, hostile_project};

@@ -4,10 +4,10 @@ use std::fs;
 use std::sync::{Arc, LazyLock};
 
 use swapwarden::sandbox::{Attempt, INTERFACE, MAX_COMPONENT_BYTES, Observations, Sandboxed};
-use swapwarden_core::engine::{Engine, Policies};
-use swapwarden_core::guard::{Ledger, Rails};
-use swapwarden_core::policy::Policy;
-use swapwarden_core::settings::GivenSettings;
+use swapwarden_core::decide::engine::{Engine, Policies};
+use swapwarden_core::decide::guard::{Ledger, Rails};
+use swapwarden_core::decide::policy::Policy;
+use swapwarden_core::decide::settings::GivenSettings;
 use tempfile::TempDir;
 
 use super::{assert_contains, component, hostile_project};

@@ -12,10 +12,10 @@ use std::ops::Range;
 use run::Score;
 use stories::STORIES;
 use swapwarden::policies::PolicyFile;
-use swapwarden_core::config::Brake;
-use swapwarden_core::engine::Policies;
-use swapwarden_core::guard::Rails;
-use swapwarden_core::settings::GivenSettings;
+use swapwarden_core::decide::config::Brake;
+use swapwarden_core::decide::engine::Policies;
+use swapwarden_core::decide::guard::Rails;
+use swapwarden_core::decide::settings::GivenSettings;
 
 use crate::support::{self, repository};
 

@@ -4,11 +4,11 @@ use std::fmt::{self, Display};
 use std::ops::AddAssign;
 
 use fastrand::Rng;
-use swapwarden_core::api::Level;
-use swapwarden_core::decision::{Decision, Method};
-use swapwarden_core::engine::{Engine, Policies};
-use swapwarden_core::guard::{Ledger, Rails, Reply};
-use swapwarden_core::policy_test::simulation::Kernel;
+use swapwarden_core::base::api::Level;
+use swapwarden_core::decide::decision::{Decision, Method};
+use swapwarden_core::decide::engine::{Engine, Policies};
+use swapwarden_core::decide::guard::{Ledger, Rails, Reply};
+use swapwarden_core::tools::policy_test::simulation::Kernel;
 
 use super::crowd::Dice;
 use super::stories::{STORIES, Story, Victims};

@@ -3,10 +3,10 @@
 
 use std::f64::consts::TAU;
 
-use swapwarden_core::api::Limit;
-use swapwarden_core::policy_test::simulation::State;
-use swapwarden_core::policy_test::spec::{NodeSpec, PodSpec};
-use swapwarden_core::units::{Growth, Percent, Rate, Seconds, Size, SwapLimit};
+use swapwarden_core::base::api::Limit;
+use swapwarden_core::base::units::{Growth, Percent, Rate, Seconds, Size, SwapLimit};
+use swapwarden_core::tools::policy_test::simulation::State;
+use swapwarden_core::tools::policy_test::spec::{NodeSpec, PodSpec};
 
 const ROUNDING_ERROR: f64 = 1e-3;
 const THROTTLE_STEPS: u32 = 50;

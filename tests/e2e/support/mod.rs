@@ -14,10 +14,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use swapwarden::policies::{BUILT_INS, PolicyFile, load_all};
-use swapwarden_core::engine::{Engine, Policies};
-use swapwarden_core::guard::Rails;
-use swapwarden_core::policy::Policy;
-use swapwarden_core::settings::GivenSettings;
+use swapwarden_core::decide::engine::{Engine, Policies};
+use swapwarden_core::decide::guard::Rails;
+use swapwarden_core::decide::policy::Policy;
+use swapwarden_core::decide::settings::GivenSettings;
 use tempfile::TempDir;
 
 pub const MIB: u64 = 1 << 20;

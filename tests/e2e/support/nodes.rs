@@ -1,9 +1,9 @@
 //! Made-up nodes, as samples.
 
-use swapwarden_core::api::{Limit, Qos, Source, SwapBehavior};
-use swapwarden_core::kube::{ContainerInfo, KubeletConfig, NodeInfo, PodInfo};
-use swapwarden_core::readings::{Counters, Machine};
-use swapwarden_core::sample::{PodSample, Sample};
+use swapwarden_core::base::api::{Limit, Qos, Source, SwapBehavior};
+use swapwarden_core::node::kube::{ContainerInfo, KubeletConfig, NodeInfo, PodInfo};
+use swapwarden_core::node::readings::{Counters, Machine};
+use swapwarden_core::node::sample::{PodSample, Sample};
 
 /// A pod of one container, `app`. Its swap limit is not known.
 pub fn pod(name: &str, request: u64, ram: u64, swap: u64) -> PodSample {

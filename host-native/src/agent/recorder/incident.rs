@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::SyncSender;
 
-use swapwarden_core::decision::{Action, Braked, Hold};
+use swapwarden_core::decide::decision::{Action, Braked, Hold};
 
 use super::store::Order;
 use super::{Line, Recent};

@@ -14,10 +14,10 @@ use std::thread;
 use anyhow::Result;
 use incident::Incidents;
 use ring::Ring;
-use swapwarden_core::engine::Checkpoint;
-use swapwarden_core::guard::Ledger;
-use swapwarden_core::input::capture::trim_pod;
-use swapwarden_core::recording::{self, Decided, Encoder, Header};
+use swapwarden_core::decide::engine::Checkpoint;
+use swapwarden_core::decide::guard::Ledger;
+use swapwarden_core::node::input::capture::trim_pod;
+use swapwarden_core::tools::recording::{self, Decided, Encoder, Header};
 
 use super::round::Round;
 use super::shared::Shared;

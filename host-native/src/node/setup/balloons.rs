@@ -1,6 +1,6 @@
 //! The balloon drivers. virtio's size is in `/proc/vmstat`, which every sample reads.
 
-use swapwarden_core::node_setup::{BalloonDevice, BalloonDriver};
+use swapwarden_core::node::node_setup::{BalloonDevice, BalloonDriver};
 
 use super::{names, text};
 use crate::node::NodeRoot;

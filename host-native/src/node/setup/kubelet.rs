@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::DeepMerge;
 use serde_json::{Map, Value};
-use swapwarden_core::kube::{KubeletConfig, RawKubeletConfig};
-use swapwarden_core::syntax::{single_document, typed};
+use swapwarden_core::base::syntax::{single_document, typed};
+use swapwarden_core::node::kube::{KubeletConfig, RawKubeletConfig};
 
 use walkdir::{DirEntry, WalkDir};
 

@@ -8,7 +8,7 @@ mod mounts;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use swapwarden_core::node_setup::{IoPriority, NodeSetup, SwapArea};
+use swapwarden_core::node::node_setup::{IoPriority, NodeSetup, SwapArea};
 
 use self::block::Devices;
 use self::mounts::Mounts;

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use playground_model::view::View;
-use swapwarden_core::text::printable;
+use swapwarden_core::base::text::printable;
 use wasm_bindgen::JsCast;
 use web_sys::HtmlElement;
 use yew::html::Scope;

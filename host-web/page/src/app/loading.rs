@@ -10,9 +10,9 @@ use playground_model::request::{FilesRequest, Opened, Opening};
 use playground_model::scene::Setup;
 use serde::Deserialize;
 use serde_json::Value;
-use swapwarden_core::config::DEFAULT_POLICY;
-use swapwarden_core::syntax::MAX_FILE_BYTES;
-use swapwarden_core::text::{excerpt, first_few};
+use swapwarden_core::base::syntax::MAX_FILE_BYTES;
+use swapwarden_core::base::text::{excerpt, first_few};
+use swapwarden_core::decide::config::DEFAULT_POLICY;
 
 use crate::examples::{EXAMPLES, Example, Kind};
 use crate::link::{self, Link};

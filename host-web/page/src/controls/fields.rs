@@ -1,7 +1,7 @@
 //! The kinds of control.
 
-use swapwarden_core::text::{human, printable};
-use swapwarden_core::units::Size;
+use swapwarden_core::base::text::{human, printable};
+use swapwarden_core::base::units::Size;
 use web_sys::{HtmlInputElement, HtmlSelectElement, HtmlTextAreaElement};
 use yew::prelude::*;
 

@@ -2,7 +2,7 @@
 
 use playground_model::scene::Edits;
 use playground_model::view::Node;
-use swapwarden_core::api::{Level, SwapBehavior};
+use swapwarden_core::base::api::{Level, SwapBehavior};
 use yew::prelude::*;
 
 use super::fields::{SizeField, labelled, select};

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde_json::Value as Json;
-use swapwarden_core::api::{Amount, Description, SettingSpec, Value};
-use swapwarden_core::settings::{Given, SWAP_FOR, parse, to_json};
-use swapwarden_core::text::printable;
-use swapwarden_core::units::Size;
+use swapwarden_core::base::api::{Amount, Description, SettingSpec, Value};
+use swapwarden_core::base::text::printable;
+use swapwarden_core::base::units::Size;
+use swapwarden_core::decide::settings::{Given, SWAP_FOR, parse, to_json};
 use yew::prelude::*;
 
 use super::fields::{Entry, Field, Track, Unchanging, Unit, labelled, select};

@@ -2,7 +2,7 @@
 
 use playground_model::view::{Course, Timeline};
 use plotters::prelude::*;
-use swapwarden_core::text::human;
+use swapwarden_core::base::text::human;
 use yew::prelude::*;
 
 use super::chart::{self, BRAKE, STEADY, chart, sample};

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use gloo::file::{Blob, ObjectUrl};
 use playground_model::request::{Export, Exported};
-use swapwarden_core::api::Description;
-use swapwarden_core::text::printable;
+use swapwarden_core::base::api::Description;
+use swapwarden_core::base::text::printable;
 use yew::prelude::*;
 
 use crate::controls::settings::chooser;

@@ -1,9 +1,9 @@
 //! What the page has found, in a line: whether the node is short, and what the kubelet and the agent do about it.
 
 use playground_model::view::{Act, Ruling, Timeline, View};
-use swapwarden_core::api::Level;
-use swapwarden_core::config::DEFAULT_POLICY;
-use swapwarden_core::text::human;
+use swapwarden_core::base::api::Level;
+use swapwarden_core::base::text::human;
+use swapwarden_core::decide::config::DEFAULT_POLICY;
 use yew::prelude::*;
 
 use crate::words::pod_name;

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use playground_model::view::{Event, Growth, Step, View};
 use plotters::prelude::*;
-use swapwarden_core::text::{human, printable};
+use swapwarden_core::base::text::{human, printable};
 use yew::prelude::*;
 
 use super::chart::{self, AXIS, GRID, chart, use_width};

@@ -1,7 +1,7 @@
 //! The finding, where the node comes from, and what to know about it.
 
 use playground_model::view::View;
-use swapwarden_core::text::{first_few, human, printable};
+use swapwarden_core::base::text::{first_few, human, printable};
 use yew::prelude::*;
 
 use crate::examples::Kind;

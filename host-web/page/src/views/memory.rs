@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use playground_model::view::{Pod, View};
-use swapwarden_core::api::Level;
-use swapwarden_core::text::human;
+use swapwarden_core::base::api::Level;
+use swapwarden_core::base::text::human;
 use yew::prelude::*;
 
 use super::swatch;

@@ -13,7 +13,7 @@ pub mod pods;
 pub mod rankings;
 pub mod replay;
 
-use swapwarden_core::api::Level;
+use swapwarden_core::base::api::Level;
 use yew::prelude::*;
 
 use crate::words;

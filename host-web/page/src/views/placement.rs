@@ -1,9 +1,9 @@
 //! The terms that placed the chosen pod, by each policy.
 
 use playground_model::view::{Placement, View};
-use swapwarden_core::api::{Role, Term};
-use swapwarden_core::explain::figure;
-use swapwarden_core::text::printable;
+use swapwarden_core::base::api::{Role, Term};
+use swapwarden_core::base::text::printable;
+use swapwarden_core::decide::explain::figure;
 use yew::prelude::*;
 
 use crate::words::{pod_name, sentence};

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use playground_model::view::{Pod, View};
-use swapwarden_core::api::Qos;
-use swapwarden_core::text::printable;
+use swapwarden_core::base::api::Qos;
+use swapwarden_core::base::text::printable;
 use yew::prelude::*;
 
 use super::{more, swatch};

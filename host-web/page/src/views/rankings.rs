@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use playground_model::view::{Act, Ruling, View};
-use swapwarden_core::api::Description;
-use swapwarden_core::config::DEFAULT_POLICY;
-use swapwarden_core::text::{human, printable};
+use swapwarden_core::base::api::Description;
+use swapwarden_core::base::text::{human, printable};
+use swapwarden_core::decide::config::DEFAULT_POLICY;
 use yew::prelude::*;
 
 use super::{badge, more};

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use playground_model::view::{Act, Stance, Timeline, Track};
 use plotters::prelude::*;
-use swapwarden_core::api::Level;
+use swapwarden_core::base::api::Level;
 use yew::prelude::*;
 
 use super::chart::{self, GUTTER, chart, sample, use_width};
