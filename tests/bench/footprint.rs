@@ -13,7 +13,7 @@ use kube::config::Kubeconfig;
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 use swapwarden::node::cgroups;
-use swapwarden::policies::PolicyFile;
+use swapwarden::sandbox::policies::PolicyFile;
 use tokio::runtime::Runtime;
 
 use crate::busy_node::{BusyNode, replace};

@@ -8,8 +8,8 @@ mod table;
 
 use busy_node::Saved;
 use peak_alloc::PeakAlloc;
-use swapwarden::policies::PolicyFile;
 use swapwarden::sandbox::Sandboxed;
+use swapwarden::sandbox::policies::PolicyFile;
 use swapwarden_core::decide::engine::{Engine, Policies};
 use swapwarden_core::decide::guard::{Ledger, Rails};
 use swapwarden_core::decide::policy::Policy;

@@ -12,7 +12,7 @@ use std::time::Duration;
 use busy_node::Saved;
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 use native::ToGuest;
-use swapwarden::policies::{BUILT_INS, PolicyFile};
+use swapwarden::sandbox::policies::{BUILT_INS, PolicyFile};
 use swapwarden_core::base::api::{AssessAnswer, History, RankAnswer, Snapshot};
 use swapwarden_core::decide::config::Protect;
 use swapwarden_core::decide::guard::{Ledger, Rails};

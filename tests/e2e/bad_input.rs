@@ -82,7 +82,7 @@ fn a_bad_setting_policy_or_config_is_named() {
     write(&folder, "text.wasm", "hello");
     write(&folder, "core.wasm", wat::parse_str("(module)").unwrap());
     write(&folder, "other.wasm", wat::parse_str("(component)").unwrap());
-    write(&folder, "cut.wasm", &swapwarden::policies::BUILT_INS[0].1[..5000]);
+    write(&folder, "cut.wasm", &swapwarden::sandbox::policies::BUILT_INS[0].1[..5000]);
     write(&folder, "typo.yaml", "apiVersion: swapwarden.io/v1\neviction: {maxPerMinut: 1}\n");
     for (flags, words) in [
         ("--set ram-wieght=1", ["ram-wieght", "ram-weight"]),

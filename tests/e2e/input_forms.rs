@@ -118,7 +118,7 @@ fn what_is_assumed_or_malformed_is_said_on_stderr() {
 #[test]
 fn a_component_file_decides_as_the_built_in_does() {
     let folder = capture("thrashing");
-    write(&folder, "mine.wasm", swapwarden::policies::BUILT_INS[1].1);
+    write(&folder, "mine.wasm", swapwarden::sandbox::policies::BUILT_INS[1].1);
     assert_eq!(
         swapwarden(&folder, "rank . --policy mine.wasm -o json").json(),
         swapwarden(&folder, "rank . --policy accessible-swap -o json").json()

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use swapwarden::policies::BUILT_INS;
+use swapwarden::sandbox::policies::BUILT_INS;
 use swapwarden_core::base::api::{History, Limit, RankAnswer};
 use swapwarden_core::decide::config::Config;
 use swapwarden_core::decide::decision::Decision;

@@ -13,17 +13,21 @@ use swapwarden_core::node::sample::Sample;
 use swapwarden_core::tools::recording::Header;
 use tokio::sync::mpsc;
 
-use super::brakes::Brakes;
-use super::cgroup_writer::{self, LimitWriter};
-use super::evictor::Order;
-use super::notice::Notice;
-use super::offloader::Offloader;
+use super::act::brakes::Brakes;
+use super::act::evictor::Order;
+use super::act::kill::kill;
+use super::act::limits::LimitWriter;
+use super::act::offloader::Offloader;
 use super::pace::Pace;
-use super::recorder::{Entry, Recorder};
-use super::remedy_report::RemedyReporter;
-use super::report::{self, Reporter};
-use super::round::Round;
+use super::report::decisions::Reporter;
+use super::report::explain::explain;
+use super::report::gaps::GapReporter;
+use super::report::recorder::{Entry, Recorder};
+use super::report::remedies::RemedyReporter;
+use super::report::shadow::ShadowReporter;
 use super::setup::Setup;
+use super::shared::notice::Notice;
+use super::shared::round::Round;
 use super::shared::{Shared, now};
 use crate::node::daemons;
 
@@ -47,7 +51,9 @@ struct Decider<'a> {
     brakes: Brakes<'a>,
     offloader: Offloader,
     reporter: Reporter<'a>,
+    gap_reporter: GapReporter,
     remedy_reporter: RemedyReporter,
+    shadow_reporter: ShadowReporter,
     recorder: Recorder,
     pressed_at: Option<f64>,
 }
@@ -62,7 +68,9 @@ pub fn run(shared: &Shared, evictions: mpsc::Sender<Order>, recorder: Recorder) 
         brakes: Brakes::adopt(shared),
         offloader: Offloader::default(),
         reporter,
+        gap_reporter: GapReporter::default(),
         remedy_reporter: RemedyReporter::default(),
+        shadow_reporter: ShadowReporter::default(),
         recorder,
         pressed_at: None,
     };
@@ -153,10 +161,12 @@ impl Decider<'_> {
         self.act(&active.config, &sample, &decision);
 
         self.shared.metrics.decision_seconds.observe(cost);
+        self.gap_reporter.round(&sample);
         self.reporter.round(mode, &sample, &decision);
         self.remedy_reporter.round(self.shared, mode, &sample, &decision);
         if let Some(shadow) = &mut active.shadow {
-            self.reporter.shadow(&decision, shadow.decide(&sample, &ledger_before));
+            let theirs = shadow.decide(&sample, &ledger_before);
+            self.shadow_reporter.round(self.shared, sample.clock, &decision, theirs);
         }
         let pace = Pace::after(
             &sample,
@@ -224,10 +234,10 @@ impl Decider<'_> {
     fn remove(&mut self, victim: &Victim, decision: &Decision, config: &Config) {
         let kill_may_follow =
             decision.pressure.level == Level::Hard && config.eviction.kill_when_api_unreachable == Some(true);
-        let explanation = report::explain(decision);
+        let explanation = explain(decision);
         self.ledger.begin(victim, now());
         if victim.method == Method::Kill {
-            match cgroup_writer::kill(&self.shared.options.root, victim) {
+            match kill(&self.shared.options.root, victim) {
                 Ok(()) => {
                     self.shared.metrics.count_eviction(Method::Kill.as_str());
                     self.shared.tell(Notice::on_victim("Killed", victim, &explanation));

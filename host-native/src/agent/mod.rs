@@ -1,39 +1,19 @@
 //! The node agent.
 //!
 //! Three threads keep a decision from ever waiting on anything slow. The decider reads the node,
-//! decides and writes cgroup files, or hands a write that can block to a thread of its own. The loader compiles policies. The main thread runs everything
-//! that touches the network. They meet in [`Shared`] and in bounded queues.
+//! decides and writes cgroup files, or hands a write that can block to a thread of its own. The loader compiles
+//! policies. The main thread runs everything that touches the network. They meet in [`Shared`] and in bounded queues.
 
-mod brakes;
-mod cgroup_writer;
-mod checkup;
-mod configz;
+mod act;
 mod decider;
-mod events;
-mod evictor;
-mod gauges;
-mod inspect;
-mod kubelet_files;
-mod listener;
-mod loader;
-mod metrics;
-mod notice;
-mod offloader;
+mod http;
+mod inputs;
 mod options;
 mod pace;
-mod recorder;
-mod remedy_report;
 mod report;
-mod round;
 mod self_protection;
-mod server;
 mod setup;
 mod shared;
-mod stamp;
-mod taint;
-mod verdicts;
-mod waker;
-mod watch;
 
 use std::sync::Arc;
 use std::thread;
@@ -44,10 +24,15 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 use tracing_appender::non_blocking::NonBlockingBuilder;
 
-pub use brakes::release_all as release_brakes;
+pub use act::brakes::release_all as release_brakes;
+use act::{evictor, taint};
+use http::{inspect, server};
+use inputs::{configz, kubelet_files, loader, watch};
 pub use options::{KubeletSource, Options, RecorderOptions};
-pub use setup::check_config;
+use report::{checkup, events, recorder};
+pub use setup::{check_config, read_config};
 use shared::Shared;
+use shared::notice::Notice;
 
 const QUEUED_LOG_LINES: usize = 1024;
 const QUEUED_EVENTS: usize = 64;
@@ -87,7 +72,7 @@ pub fn run(options: Options) -> Result<()> {
 async fn serve(
     shared: Arc<Shared>,
     config: swapwarden_core::decide::config::Config,
-    queued_events: mpsc::Receiver<notice::Notice>,
+    queued_events: mpsc::Receiver<Notice>,
 ) -> Result<()> {
     let mut access =
         kube::Config::infer().await.context("the agent found neither a service account nor a kubeconfig")?;

@@ -4,17 +4,19 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use serde_json::Value;
 use swapwarden_core::decide::config::{Config, Mode};
 use swapwarden_core::decide::engine::Policies;
 use swapwarden_core::decide::policy::Policy;
 use swapwarden_core::decide::settings::{DEFAULT_PREFIX, GivenSettings};
 
-use crate::files::read_config;
 use crate::node::{NodeRoot, cgroups};
-use crate::policies::PolicyFile;
+use crate::sandbox::limited::read_limited;
+use crate::sandbox::policies::PolicyFile;
 use crate::sandbox::{self, Sandboxed};
+
+const MAX_CONFIG_BYTES: usize = 4 << 20;
 
 /// What the decider works with until the next reload.
 pub struct Setup {
@@ -24,6 +26,12 @@ pub struct Setup {
     /// Why the config's policy is not loaded. Every round then falls back on the default.
     pub missing_policy: Option<String>,
     pub shadow: Option<Policies>,
+}
+
+/// Reads and checks the agent's config file.
+pub fn read_config(path: &Path) -> Result<Config> {
+    Config::parse(&read_limited(path, MAX_CONFIG_BYTES)?)
+        .map_err(|cause| anyhow!("{}: {cause}", path.display()))
 }
 
 /// Reads a config, and refuses what only a what-if may have.

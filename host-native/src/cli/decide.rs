@@ -13,8 +13,8 @@ use swapwarden_core::decide::preview;
 use super::output::{Output, note};
 use super::setup::Setup;
 use super::source::Source;
-use crate::policies::BUILT_INS;
 use crate::render;
+use crate::sandbox::policies::BUILT_INS;
 
 #[derive(Args)]
 pub struct OnePolicy {

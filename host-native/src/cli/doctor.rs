@@ -19,8 +19,8 @@ use super::fleet::{NODES_AT_ONCE, progress};
 use super::output::{Output, note, print};
 use super::setup::Setup;
 use super::source::Source;
+use crate::agent::read_config;
 use crate::cluster::Cluster;
-use crate::files::read_config;
 use crate::render;
 
 #[derive(Args)]

@@ -14,8 +14,9 @@ use swapwarden_core::tools::plan::{Fleet, Question};
 use super::fleet::{FleetSource, NODES_AT_ONCE, progress};
 use super::output::{note, print};
 use crate::cluster::Cluster;
-use crate::prometheus::Prometheus;
-use crate::{dumps, examples, render};
+use crate::cluster::prometheus::Prometheus;
+use crate::node::input::{dumps, examples};
+use crate::render;
 
 #[derive(Args)]
 pub struct Arguments {

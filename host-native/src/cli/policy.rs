@@ -14,16 +14,16 @@ use swapwarden_core::decide::settings::to_json;
 
 use super::output::{Output, print};
 use super::setup::Setup;
-use crate::files::read_config;
+use crate::agent::read_config;
 use crate::kit::candidate::Choice;
 use crate::kit::conformance::FULL_NODE_PODS;
 use crate::kit::inspection::Inspection;
 use crate::kit::report::Status;
 use crate::kit::runner::{self, Plan};
 use crate::kit::{scaffold, suite};
-use crate::policies::{BUILT_INS, PolicyFile, load_all};
 use crate::render::junit;
 use crate::render::policy_tests::policy_tests;
+use crate::sandbox::policies::{BUILT_INS, PolicyFile, load_all};
 use crate::{render, sandbox};
 
 #[derive(Subcommand)]

@@ -12,9 +12,9 @@ use swapwarden_core::tools::replay::{Contender, replay};
 use super::output::{Output, note};
 use super::setup::Setup;
 use super::source::read_file;
-use crate::examples::RECORDINGS;
-use crate::policies::BUILT_INS;
+use crate::node::input::examples::RECORDINGS;
 use crate::render;
+use crate::sandbox::policies::BUILT_INS;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -10,8 +10,8 @@ use swapwarden_core::decide::engine::{Engine, Policies};
 use swapwarden_core::decide::guard::Rails;
 use swapwarden_core::decide::settings::GivenSettings;
 
-use crate::files::read_config;
-use crate::policies::{PolicyFile, load_all};
+use crate::agent::read_config;
+use crate::sandbox::policies::{PolicyFile, load_all};
 
 /// `--set` and `--config`.
 #[derive(Args)]

@@ -13,10 +13,11 @@ use swapwarden_core::node::sample::Sample;
 
 use super::output::note;
 use crate::cluster::Connection;
-use crate::examples::{self, EXAMPLES};
-use crate::files;
+use crate::node::input::examples::{self, EXAMPLES};
+use crate::node::input::files;
 use crate::node::setup::kubelet::Invocation;
 use crate::node::{NodeRoot, local_pods, setup};
+use crate::sandbox::limited::read_limited;
 
 const NO_PODS: &str = r#"{"kind": "PodList", "items": []}"#;
 
@@ -167,7 +168,7 @@ impl Source {
 /// The name and bytes of a file, or of standard input for `-`.
 pub fn read_file(path: &Path) -> Result<(String, Vec<u8>)> {
     if path != Path::new("-") {
-        return Ok((path.display().to_string(), files::read_limited(path, MAX_FILE_BYTES)?));
+        return Ok((path.display().to_string(), read_limited(path, MAX_FILE_BYTES)?));
     }
     let mut bytes = Vec::new();
     io::stdin().take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).context("standard input")?;

@@ -13,8 +13,8 @@ use swapwarden_core::node::kube::Workload;
 
 use super::fleet::{FleetSource, NODES_AT_ONCE, progress};
 use super::output::{Output, note};
+use crate::cluster::prometheus::Prometheus;
 use crate::cluster::{Cluster, Tally};
-use crate::prometheus::Prometheus;
 use crate::render::table::{Cell, Table};
 
 /// A counter that begins at 1 has no increase, and one that was reset has a lower maximum. The larger is right.

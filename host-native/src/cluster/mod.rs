@@ -4,6 +4,7 @@ mod agent;
 mod api;
 pub mod lenient;
 mod node;
+pub mod prometheus;
 mod recordings;
 mod sweeper;
 pub mod taint;

@@ -14,7 +14,7 @@ use swapwarden_core::decide::policy::Policy;
 use swapwarden_core::decide::settings::GivenSettings;
 use swapwarden_core::tools::policy_test::PolicyTest;
 
-use crate::policies::PolicyFile;
+use crate::sandbox::policies::PolicyFile;
 use crate::sandbox::{Observer, Sandboxed};
 
 /// Settings as a file has them.

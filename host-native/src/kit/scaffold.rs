@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::policies::BUILT_INS;
+use crate::sandbox::policies::BUILT_INS;
 
 /// Each file's path in the project, and its text. The build script lists them.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/scaffold.rs"));

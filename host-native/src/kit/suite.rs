@@ -9,8 +9,9 @@ use swapwarden_core::node::sample::Sample;
 use swapwarden_core::tools::policy_test::{CaptureSource, PolicyTest, Scenario};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::examples::{self, EXAMPLES};
-use crate::files::{add_path, read_limited};
+use crate::node::input::examples::{self, EXAMPLES};
+use crate::node::input::files::add_path;
+use crate::sandbox::limited::read_limited;
 
 const MOST_FILE_BYTES: usize = 16 << 20;
 

@@ -8,7 +8,7 @@ use swapwarden_core::node::readings::Counters;
 
 use super::NodeRoot;
 use super::brake::Record;
-use super::cgroup::Cgroup;
+use super::cgroups::files::Cgroup;
 use super::cgroups::{MOUNT, children, kubepods};
 
 /// A smaller daemon causes no shortage, and costs only two reads.

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{NodeRoot, cgroups};
-use crate::limited::read_limited;
+use crate::sandbox::limited::read_limited;
 
 /// What the operator has to know about such pods.
 pub const CAVEAT: &str = "no pod objects in the input: names are from /var/log and requests from the kubelet's \

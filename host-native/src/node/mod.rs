@@ -1,9 +1,9 @@
 //! Reads a node's `/proc` and cgroup v2 tree, live or from a copy in a folder.
 
 pub mod brake;
-mod cgroup;
 pub mod cgroups;
 pub mod daemons;
+pub mod input;
 pub mod kernel_file;
 pub mod local_pods;
 mod procfs;

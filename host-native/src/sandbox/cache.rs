@@ -18,7 +18,7 @@ use tempfile::NamedTempFile;
 use wasmtime::component::Component;
 
 use super::engine::{MachineCode, engine};
-use crate::limited::take;
+use super::limited::take;
 
 /// Each build of a policy is a new entry of about half a MiB.
 const MOST_ENTRIES: usize = 32;

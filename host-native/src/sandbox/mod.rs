@@ -6,7 +6,9 @@ mod compiler;
 mod console;
 mod diagnosis;
 mod engine;
+pub mod limited;
 mod observer;
+pub mod policies;
 mod wasi;
 
 use anyhow::{Context, Result, anyhow};

@@ -5,8 +5,8 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use serde_json::json;
-use swapwarden::policies::BUILT_INS;
 use swapwarden::sandbox::digest;
+use swapwarden::sandbox::policies::BUILT_INS;
 
 use crate::support::control_plane::free_port;
 use crate::support::eventually;

@@ -61,7 +61,10 @@ fn the_tarball_checks_out_and_is_a_kubectl_plugin() {
     for file in ["swapwarden", "completions/_swapwarden", "wit/1.0.0/policy.wit", "deploy/chart/Chart.yaml"] {
         assert!(listed.lines().any(|line| line == format!("{file}: OK")), "no {file} in {listed}");
     }
-    assert_eq!(fs::read_dir(top.join("components")).unwrap().count(), swapwarden::policies::BUILT_INS.len());
+    assert_eq!(
+        fs::read_dir(top.join("components")).unwrap().count(),
+        swapwarden::sandbox::policies::BUILT_INS.len()
+    );
 
     let kubectl = |arguments: &str| {
         let mut kubectl = Command::new(tools("tools").join("kubectl"));

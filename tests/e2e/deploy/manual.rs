@@ -8,7 +8,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use serde_json::json;
-use swapwarden::policies::BUILT_INS;
+use swapwarden::sandbox::policies::BUILT_INS;
 
 use crate::support::control_plane::{ControlPlane, tools};
 use crate::support::{Run, binary, eventually, repository, swapwarden, write};

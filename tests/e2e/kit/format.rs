@@ -44,7 +44,7 @@ fn a_test_reads_back_as_it_was_written() {
 #[test]
 fn a_decision_can_be_exported_as_a_test() {
     let mut inputs = Inputs::default();
-    inputs.add_file("example", swapwarden::examples::find("thrashing").unwrap()).unwrap();
+    inputs.add_file("example", swapwarden::node::input::examples::find("thrashing").unwrap()).unwrap();
     let sample = inputs.assemble(None).unwrap().sample;
     let fresh = |name| engine(name, &[], Rails::default());
     let decision = fresh("weighted").decide(&sample, &Ledger::default()).unwrap();

@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use run::Score;
 use stories::STORIES;
-use swapwarden::policies::PolicyFile;
+use swapwarden::sandbox::policies::PolicyFile;
 use swapwarden_core::decide::config::Brake;
 use swapwarden_core::decide::engine::Policies;
 use swapwarden_core::decide::guard::Rails;

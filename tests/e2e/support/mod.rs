@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use swapwarden::policies::{BUILT_INS, PolicyFile, load_all};
+use swapwarden::sandbox::policies::{BUILT_INS, PolicyFile, load_all};
 use swapwarden_core::decide::engine::{Engine, Policies};
 use swapwarden_core::decide::guard::Rails;
 use swapwarden_core::decide::policy::Policy;

@@ -11,8 +11,8 @@ use swapwarden_core::node::kube::{KubeletConfig, RawKubeletConfig};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{names, text};
-use crate::limited::read_limited;
 use crate::node::NodeRoot;
+use crate::sandbox::limited::read_limited;
 
 /// Where installers put the kubelet's config: kubeadm, GKE, EKS (two layouts), OpenShift and others.
 const USUAL_FILES: [&str; 7] = [

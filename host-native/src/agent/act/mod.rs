@@ -1,0 +1,8 @@
+//! Carries out a decision, in the node's cgroups and through the API server.
+
+pub mod brakes;
+pub mod evictor;
+pub mod kill;
+pub mod limits;
+pub mod offloader;
+pub mod taint;

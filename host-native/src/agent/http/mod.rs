@@ -1,0 +1,6 @@
+//! The agent's two ports.
+
+pub mod inspect;
+mod listener;
+mod scrape;
+pub mod server;
