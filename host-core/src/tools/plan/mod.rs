@@ -4,6 +4,7 @@
 mod advice;
 mod capacity;
 mod fleet;
+mod limited_swap;
 mod workloads;
 
 pub use capacity::{PoolPlan, Range, SwapOption};
@@ -74,7 +75,7 @@ impl Fleet {
         self.unread.sort();
         let mut workloads = workloads::sizes(&self);
         let pools = capacity::pools(&self, &workloads, question);
-        workloads::hold_against_limited_swap(&mut workloads, &self, &pools);
+        limited_swap::judge(&mut workloads, &self, &pools);
         let config = advice::config(&self, &workloads);
         let nodes = self.nodes.iter().map(|(name, node)| NodePlan {
             name: name.clone(),
