@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use swapwarden_core::tools::doctor::Check;
+use swapwarden_core::decide::config::Check;
 use tempfile::TempDir;
 
 use crate::support::{GIB, MIB, Run, capture, edit_json, swapwarden, write};

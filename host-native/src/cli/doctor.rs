@@ -9,11 +9,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use futures::StreamExt;
 use serde::Serialize;
 use swapwarden_core::base::text::first_few;
-use swapwarden_core::decide::config::Config;
+use swapwarden_core::decide::config::{Check, Config};
 use swapwarden_core::decide::engine::Engine;
 use swapwarden_core::decide::guard::Ledger;
 use swapwarden_core::node::sample::Sample;
-use swapwarden_core::tools::doctor::{self, Check, Finding, Severity};
+use swapwarden_core::tools::doctor::{self, Finding, Severity};
 
 use super::fleet::{NODES_AT_ONCE, progress};
 use super::output::{Output, note, print};

@@ -1,13 +1,13 @@
 //! What every policy must do, whatever it decides, checked on generated nodes.
 
 use swapwarden_core::base::api::Wants;
+use swapwarden_core::base::units::LimitChange;
 use swapwarden_core::decide::config::{Brake, Offload, PodSelector};
 use swapwarden_core::decide::decision::{ContainerDecision, Decision, PodDecision};
 use swapwarden_core::decide::engine::Engine;
 use swapwarden_core::decide::guard::Rails;
 use swapwarden_core::decide::settings::to_json;
 use swapwarden_core::tools::policy_test::generate::{self, Vocabulary};
-use swapwarden_core::tools::policy_test::units::LimitChange;
 use swapwarden_core::tools::policy_test::{PolicyTest, Scenario};
 
 use super::candidate::{Candidate, Settings};

@@ -10,5 +10,3 @@ mod sifted;
 
 pub use assemble::{Assembled, Inputs, Piece};
 pub use document::FileError;
-
-pub use crate::base::syntax;

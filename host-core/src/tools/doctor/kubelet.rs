@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Check, Outcome, Patient, remedy};
+use super::{Outcome, Patient, remedy};
 use crate::base::api::{Amount, Level, SwapBehavior, Threshold, Value};
 use crate::base::text::human;
+use crate::decide::config::Check;
 use crate::decide::settings::to_json;
 use crate::node::kube::{KubeletConfig, states_swap};
 

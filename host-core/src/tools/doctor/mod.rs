@@ -18,8 +18,7 @@ pub use remedy::script;
 use serde::Serialize;
 use serde_json::Value;
 
-pub use crate::decide::config::Check;
-use crate::decide::config::Config;
+use crate::decide::config::{Check, Config};
 use crate::decide::decision::ContainerDecision;
 use crate::node::node_setup::NodeSetup;
 use crate::node::sample::Sample;

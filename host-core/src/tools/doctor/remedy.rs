@@ -2,8 +2,9 @@
 //! node is not changed through a shell, they are only comments.
 
 use super::distribution::Distribution;
-use super::{Check, Finding, Patient};
+use super::{Finding, Patient};
 use crate::base::text::printable;
+use crate::decide::config::Check;
 
 /// In user-data the kubelet may not have started yet, and should not be started early.
 pub const RESTART_KUBELET: &str = "systemctl try-restart kubelet";

@@ -15,9 +15,6 @@ pub use expect::{ActionKind, Expect, Mismatch, PerContainer, Reasons};
 pub use file::{CaptureSource, PolicyTest, Step};
 pub use scenario::{Failure, Round, Scenario};
 
-pub use crate::base::units;
-pub use crate::decide::explain;
-
 /// `namespace/name`, from a name that may leave out the namespace `default`.
 fn pod_key(name: &str) -> String {
     if name.contains('/') { name.into() } else { format!("default/{name}") }

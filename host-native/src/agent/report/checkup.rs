@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use swapwarden_core::decide::config::Check;
 use swapwarden_core::node::node_setup::NodeSetup;
 use swapwarden_core::node::sample::{PodSample, Sample};
-use swapwarden_core::tools::doctor::{self, Check, Finding, Severity};
+use swapwarden_core::tools::doctor::{self, Finding, Severity};
 
 use crate::agent::shared::notice::Notice;
 use crate::agent::shared::round::{Checkup, Round};
