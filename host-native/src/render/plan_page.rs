@@ -1,6 +1,6 @@
 //! `plan`, as one HTML page that loads nothing and runs nothing.
 
-use quick_xml::escape::escape;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 use swapwarden_core::base::text::{human, printable};
 use swapwarden_core::tools::plan::Plan;
 
@@ -10,55 +10,60 @@ use super::plan::{
 };
 
 const STYLE: &str = include_str!("plan_page.css");
+const CONTENT_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 const CHARTED_WORKLOADS: usize = 12;
 
 /// One bar: its label, its parts with their class, and the words after it.
 type Bar = (String, Vec<(&'static str, u64)>, String);
 
-fn text(words: &str) -> String {
-    escape(printable(words)).into_owned()
+fn table(headings: [&str; 9], rows: impl Iterator<Item = [String; 9]>) -> Markup {
+    let class = |heading: &str| heading.starts_with('>').then_some("figure");
+    html! {
+        div.scroll {
+            table {
+                tr {
+                    @for heading in headings {
+                        th class=[class(heading)] { (heading.trim_start_matches('>')) }
+                    }
+                }
+                @for cells in rows {
+                    tr {
+                        @for (heading, words) in headings.iter().zip(cells) {
+                            td class=[class(heading)] { (printable(&words)) }
+                        }
+                    }
+                }
+            }
+        }
+    }
 }
 
-fn table(headings: [&str; 9], rows: impl Iterator<Item = [String; 9]>) -> String {
-    let cell = |tag: &str, heading: &str, words: &str| {
-        format!(
-            "<{tag}{}>{}</{tag}>",
-            if heading.starts_with('>') { " class=figure" } else { "" },
-            text(words)
-        )
-    };
-    let head: String =
-        headings.iter().map(|heading| cell("th", heading, heading.trim_start_matches('>'))).collect();
-    let row = |cells: [String; 9]| {
-        headings.iter().zip(cells).map(|(heading, words)| cell("td", heading, &words)).collect::<String>()
-    };
-    let body: String = rows.map(|cells| format!("<tr>{}</tr>\n", row(cells))).collect();
-    format!("<div class=scroll><table>\n<tr>{head}</tr>\n{body}</table></div>\n")
-}
-
-fn chart(key: &[(&str, &str)], bars: Vec<Bar>) -> String {
-    let length = |parts: &[(&str, u64)]| parts.iter().map(|&(_, size)| size as f64).sum::<f64>();
+fn chart(key: &[(&str, &str)], bars: Vec<Bar>) -> Markup {
+    let length = |parts: &[(&str, u64)]| parts.iter().fold(0.0, |sum, &(_, size)| sum + size as f64);
     let longest = bars.iter().map(|(_, parts, _)| length(parts)).fold(1.0, f64::max);
-    let key: String =
-        key.iter().map(|(class, words)| format!("<span><i class={class}></i>{words}</span>")).collect();
-    let bars = bars.iter().map(|(label, parts, figure)| {
-        let mut start = 0.0;
-        let shapes = parts.iter().map(|(class, size)| {
-            let width = 100.0 * *size as f64 / longest;
-            start += width;
-            format!(r#"<rect class="{class}" x="{:.2}%" width="{width:.2}%" height="100%"/>"#, start - width)
-        });
-        let shapes: String = shapes.collect();
-        format!(
-            "<span>{}</span><svg aria-hidden=true>{shapes}</svg><span>{}</span>\n",
-            text(label),
-            text(figure)
-        )
-    });
-    format!("<p class=key>{key}</p>\n<div class=chart>\n{}</div>\n", bars.collect::<String>())
+    let share = |size: f64| format!("{:.2}%", 100.0 * size / longest);
+    html! {
+        p.key {
+            @for (class, words) in key {
+                span { i class=(class) {} (words) }
+            }
+        }
+        div.chart {
+            @for (label, parts, figure) in &bars {
+                span { (printable(label)) }
+                svg aria-hidden="true" {
+                    @for (index, &(class, size)) in parts.iter().enumerate() {
+                        @let start = length(&parts[..index]);
+                        rect class=(class) x=(share(start)) width=(share(size as f64)) height="100%" {}
+                    }
+                }
+                span { (figure) }
+            }
+        }
+    }
 }
 
-fn pod_chart(plan: &Plan) -> String {
+fn pod_chart(plan: &Plan) -> Markup {
     let bars = plan.pools.iter().flat_map(|pool| {
         let now = pool.pods as u64;
         let plain = pool.more_pods_without_swap;
@@ -84,7 +89,7 @@ fn pod_chart(plan: &Plan) -> String {
     )
 }
 
-fn memory_chart(plan: &Plan) -> String {
+fn memory_chart(plan: &Plan) -> Markup {
     let bars = largest_workloads(plan).0.into_iter().take(CHARTED_WORKLOADS).filter_map(|one| {
         let footprint = one.footprint_bytes?;
         let hot = one.hot_bytes.map(|hot| hot.min(footprint));
@@ -100,18 +105,37 @@ pub fn page(plan: &Plan) -> String {
     let pools = plan.pools.iter().flat_map(|pool| pool.options.iter().map(|option| pool_row(pool, option)));
     let (largest, rest) = largest_workloads(plan);
     let notes = rest.into_iter().chain(plan.notes.clone()).chain(troubles(plan));
-    let notes: String = notes.map(|note| format!("<li>{}</li>\n", text(&note))).collect();
-    format!(
-        "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n<meta name=viewport content=\"width=device-width\">\n\
-         <meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
-         <title>swapwarden plan</title>\n<style>\n{STYLE}</style>\n<h1>Is swap worth it?</h1>\n<p class=answer>{}</p>\n\
-         <h2>Pods that fit</h2>\n{}{}<p>{LEGEND}</p>\n<h2>One pod of each workload</h2>\n{}{}\
-         <h2>Notes</h2>\n<ul>\n{notes}</ul>\n<h2>The config that does it</h2>\n<pre>{}</pre>\n</html>\n",
-        text(&headline(plan)),
-        pod_chart(plan),
-        table(POOL_HEADINGS, pools),
-        memory_chart(plan),
-        table(WORKLOAD_HEADINGS, largest.into_iter().map(workload_row)),
-        escape(if plan.config.is_empty() { "No workload has enough to offload." } else { &plan.config }),
-    )
+    let config = if plan.config.is_empty() { "No workload has enough to offload." } else { &plan.config };
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width";
+                meta http-equiv="Content-Security-Policy" content=(CONTENT_POLICY);
+                title { "swapwarden plan" }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                h1 { "Is swap worth it?" }
+                p.answer { (headline(plan)) }
+                h2 { "Pods that fit" }
+                (pod_chart(plan))
+                (table(POOL_HEADINGS, pools))
+                p { (LEGEND) }
+                h2 { "One pod of each workload" }
+                (memory_chart(plan))
+                (table(WORKLOAD_HEADINGS, largest.into_iter().map(workload_row)))
+                h2 { "Notes" }
+                ul {
+                    @for note in notes {
+                        li { (printable(&note)) }
+                    }
+                }
+                h2 { "The config that does it" }
+                pre { (config) }
+            }
+        }
+    };
+    page.into_string() + "\n"
 }

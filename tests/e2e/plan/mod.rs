@@ -129,6 +129,33 @@ fn the_page_stands_alone_and_names_stay_text() {
 }
 
 #[test]
+fn no_name_adds_an_element_to_any_part_of_the_page() {
+    let page_with = |name: &str| {
+        let (folder, mut host, mut tenant) = (dumps(), node("a1"), pod("a1", 0));
+        host["metadata"]["labels"]["pool"] = format!("pool{name}").into();
+        let owner = &mut tenant["metadata"]["ownerReferences"][0];
+        (owner["kind"], owner["name"]) = (format!("Kind{name}").into(), format!("owner{name}").into());
+        write(&folder, "nested/a1/node.json", host.to_string());
+        write(&folder, "nested/a1/pods.json", list([tenant]));
+        write(&folder, &format!("nested/file{name}.json"), &summary("a2").to_string()[..90]);
+        swapwarden(&folder, "plan nested -o html").ok()
+    };
+    let (plain, hostile) = (page_with("-plain"), page_with("\"><img alt=x>&lt;"));
+    assert_eq!(hostile.matches('<').count(), plain.matches('<').count(), "{hostile}");
+    let shown = "&quot;&gt;&lt;img alt=x&gt;&amp;lt;";
+    for (before, after) in [
+        ("<span>pool", ", no swap</span>"),
+        ("<td>pool", "</td>"),
+        ("<span>default/owner", "</span>"),
+        ("<td>default/owner", "</td>"),
+        ("<td>Kind", "</td>"),
+        ("<li>nested/file", ".json"),
+    ] {
+        assert!(hostile.contains(&format!("{before}{shown}{after}")), "no {before} in {hostile}");
+    }
+}
+
+#[test]
 fn a_live_cluster_is_listed_once_and_its_silent_kubelets_are_named() {
     let plane = ControlPlane::start();
     for name in NODES {
