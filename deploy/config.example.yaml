@@ -17,7 +17,7 @@ shadow:
 
 protect:
   pods:
-    - namespaces: [storage]
+    - metadata.namespace=storage
   daemonSetNamespaces: [kube-system, monitoring]
 
 eviction:
@@ -33,6 +33,6 @@ overrides:
         swap-behavior: WorkloadControlledSwap
       swap:
         grants:
-          - pods: {namespaces: [builds]}
+          - pods: metadata.namespace=builds
             podCap: 4Gi
         nodeTotal: 16Gi

@@ -41,9 +41,6 @@ $(STATIC)/%/swapwarden: targets always
 SWAPWARDEN_BINARY ?= target/debug/swapwarden
 schemas:
 	$(SWAPWARDEN_BINARY) agent --print-schema > deploy/config.schema.json
-	$(SWAPWARDEN_BINARY) policy list -o json | "$$(tests/tools.sh deploy)/jq" \
-		'.policies | INDEX(.name) | map_values(.settings | INDEX(.name) | map_values({choices, default, range}))' \
-		> deploy/chart/files/settings.json
 	$(MAKE) manifests
 
 manifests:

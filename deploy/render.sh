@@ -23,11 +23,9 @@ enforce=(--set config.mode=enforce --set config.eviction.bypassBudgets=false
   --set config.eviction.killWhenApiUnreachable=false)
 
 jq --slurpfile config config.schema.json '
-  ($config[0] | walk(if . == "#" then "#/$defs/Config" end)) as $config
+  $config[0] as $config
   | ."$defs" = $config."$defs" + {Config: ($config | del(."$schema", ."$defs"))}
 ' values.base.schema.json | emit chart/values.schema.json
-
-jq '{selector: ."$defs".PodSelector.pattern}' config.schema.json | emit chart/files/patterns.json
 
 render | emit manifests/observe.yaml
 render "${enforce[@]}" | emit manifests/enforce.yaml

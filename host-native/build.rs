@@ -12,9 +12,9 @@ use anyhow::{Context, Result, ensure};
 const POLICIES: [&str; 5] = ["kubelet", "accessible-swap", "memory-first", "swap-signal", "weighted"];
 const TARGET: &str = "wasm32-wasip2";
 const WEB_TARGET: &str = "wasm32-unknown-unknown";
-const POLICY_INPUTS: [&str; 5] =
-    ["Cargo.toml", "policy/sdk/Cargo.toml", "policy/sdk/src", "policy/template", "wit"];
-const PLAYGROUND_INPUTS: [&str; 3] = ["examples", "host-core", "host-web"];
+const POLICY_INPUTS: [&str; 6] =
+    ["Cargo.toml", "grammar", "policy/sdk/Cargo.toml", "policy/sdk/src", "policy/template", "wit"];
+const PLAYGROUND_INPUTS: [&str; 4] = ["examples", "grammar", "host-core", "host-web"];
 /// 1 or 0. Unset, only a release build has the playground, which takes longer than all the rest.
 const WITH_PLAYGROUND: &str = "SWAPWARDEN_PLAYGROUND";
 
@@ -120,12 +120,14 @@ fn scaffold(workspace: &Path) -> Result<Vec<(String, String)>> {
         (".gitignore".into(), "/target\n".into()),
         ("README.md".into(), read("policy/template/README.md")?),
         ("sdk/Cargo.toml".into(), standalone_manifest(&read("policy/sdk/Cargo.toml")?)?),
+        ("sdk/grammar/Cargo.toml".into(), standalone_manifest(&read("grammar/Cargo.toml")?)?),
         ("sdk/LICENSE".into(), read("LICENSE")?),
     ];
     let folders = [
         ("policy/template/src", "src"),
         ("policy/template/tests", "tests"),
         ("policy/sdk/src", "sdk/src"),
+        ("grammar/src", "sdk/grammar/src"),
         ("wit/1.0.0", "sdk/wit/1.0.0"),
         ("wit/1.1.0", "sdk/wit/1.1.0"),
     ];
@@ -150,6 +152,7 @@ fn standalone_manifest(manifest: &str) -> Result<String> {
         ("license", format!("{:?}", env!("CARGO_PKG_LICENSE"))),
         ("edition", "\"2024\"".into()),
         ("publish", "false".into()),
+        ("swapwarden-grammar", "{ path = \"grammar\" }".into()),
     ];
     let mut manifest = manifest.replace("\n[lints]\nworkspace = true\n", "");
     for (key, value) in inherited {

@@ -1,9 +1,9 @@
 //! The guard rails as pure functions, whatever a policy says.
 
 use swapwarden_core::base::api::{Assessment, Cause, Level, Limit};
-use swapwarden_core::decide::config::{Eviction, PodSelector, Protect};
+use swapwarden_core::decide::config::{Eviction, Protect, protection};
 use swapwarden_core::decide::decision::{Action, Verdict};
-use swapwarden_core::decide::guard::{Candidate, Ledger, Refusal, Reply, next_write, protection, verdict};
+use swapwarden_core::decide::guard::{Candidate, Ledger, Refusal, Reply, next_write, verdict};
 use swapwarden_core::node::kube::PodInfo;
 use swapwarden_core::node::sample::Sample;
 
@@ -257,14 +257,10 @@ fn a_tenant_cannot_shield_itself() {
     assert!(
         protection(&daemon("tenant"), &Protect { agent_uid: Some("u".into()), ..default.clone() }).is_some()
     );
-    let selector = PodSelector {
-        namespaces: vec!["db".into()],
-        labels: [("keep".into(), "yes".into())].into(),
-        expression: None,
-    };
-    let listed = Protect { pods: vec![selector.clone()], ..default };
-    assert!(protection(&PodInfo { labels: selector.labels.clone(), ..daemon("db") }, &listed).is_some());
-    assert!(protection(&PodInfo { labels: selector.labels, ..daemon("tenant") }, &listed).is_none());
+    let listed = Protect { pods: vec!["metadata.namespace=db,keep=yes".parse().unwrap()], ..default };
+    let kept = |namespace| PodInfo { labels: [("keep".into(), "yes".into())].into(), ..daemon(namespace) };
+    assert!(protection(&kept("db"), &listed).is_some());
+    assert!(protection(&kept("tenant"), &listed).is_none());
     assert!(protection(&daemon("db"), &listed).is_none());
 }
 

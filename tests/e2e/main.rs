@@ -25,6 +25,7 @@ mod plan;
 mod properties;
 mod replay;
 mod search;
+mod spelling;
 mod support;
 mod traces;
 mod triggers;

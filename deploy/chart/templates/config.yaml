@@ -33,21 +33,8 @@ binaryData:
     {{- fail (printf "the config names %s, but policies.%s is not set. A file of policyVolume is /policies/%s" . (trimSuffix ".wasm" .) .) }}
   {{- end }}
 {{- end }}
-{{- $config := .Values.config }}
-{{- $parts := dict "config" (dict "own" $config "base" dict) }}
-{{- range $index, $override := $config.overrides }}
-  {{- $_ := set $parts (printf "config.overrides[%d].config" $index) (dict "own" $override.config "base" $config) }}
-{{- end }}
-{{- range $place, $part := $parts }}
-  {{- $policy := default "weighted" (ternary $part.own.policy $part.base.policy (hasKey $part.own "policy")) }}
-  {{- include "swapwarden.checkSettings" (dict "root" $ "place" (print $place ".settings") "policy" $policy "settings" $part.own.settings) }}
-  {{- with $part.own.shadow }}
-    {{- $shadow := default (default dict $part.base.shadow).policy .policy | toString }}
-    {{- include "swapwarden.checkSettings" (dict "root" $ "place" (print $place ".shadow.settings") "policy" $shadow "settings" .settings) }}
-  {{- end }}
-{{- end }}
 {{- /* `helm upgrade --values` forgets what an earlier command has set, and the agents would go back to the default. */}}
-{{- if not $config.policy }}
+{{- if not .Values.config.policy }}
   {{- range (lookup "v1" "ConfigMap" .Release.Namespace "swapwarden").data }}
     {{- $running := (fromYaml .).policy | default "" }}
     {{- if hasSuffix ".wasm" $running }}

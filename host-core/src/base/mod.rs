@@ -6,8 +6,6 @@ pub mod api {
     include!(concat!(env!("OUT_DIR"), "/api.rs"));
 }
 
-#[path = "../../../policy/sdk/src/label_syntax.rs"]
-pub(crate) mod label_syntax;
 pub mod quantity;
 pub mod syntax;
 pub mod text;

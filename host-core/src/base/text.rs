@@ -1,16 +1,9 @@
 //! Text for people: sizes, and other people's words made safe to show.
 
-use crate::base::api::Limit;
+pub use swapwarden_grammar::excerpt;
+pub use swapwarden_grammar::size::human;
 
-/// A size in Ki, Mi or Gi, such as `1.5Gi`.
-pub fn human(bytes: impl Into<i128>) -> String {
-    let bytes = bytes.into() as f64;
-    let units = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-    let (power, unit) =
-        (0..).zip(units).filter(|&(power, _)| bytes.abs() >= 1024_f64.powi(power)).last().unwrap_or((0, ""));
-    let precision = if power >= 3 { 10.0 } else { 1.0 };
-    format!("{}{unit}", (bytes / 1024_f64.powi(power) * precision).round() / precision)
-}
+use crate::base::api::Limit;
 
 /// A limit as a size, or `max`.
 pub fn human_limit(limit: Limit) -> String {
@@ -35,14 +28,6 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
-/// The start of a text that may be long, for a message.
-pub fn excerpt(text: &str, characters: usize) -> String {
-    match text.char_indices().nth(characters) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.into(),
-    }
-}
-
 /// The first few names, and how many more there are.
 pub fn first_few<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
     let mut names = names.into_iter();
@@ -56,14 +41,6 @@ pub fn first_few<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn sizes_read_as_operators_write_them() {
-        assert_eq!(
-            [0, 1023, 1536, -40 << 20, 3 << 29, 2_i64 << 30].map(human),
-            ["0", "1023", "2Ki", "-40Mi", "1.5Gi", "2Gi"]
-        );
-    }
 
     #[test]
     fn escapes_cannot_reach_a_terminal() {

@@ -1,21 +1,24 @@
-//! Figures as people write them in a test or a form. Each reads back exactly as it was written out.
+//! Figures as people write them in a config, a flag, a test or a form. Each reads back exactly as it was written out.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
+use swapwarden_grammar::size::{self, exact};
 
 use crate::base::api::{Amount, Limit};
 use crate::base::quantity;
-use crate::base::text::{excerpt, human};
+use crate::base::text::excerpt;
 
 /// Bytes, such as `512Mi`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Size(pub u64);
 
-/// Bytes that can be negative.
+/// Bytes that a test expects, which can be negative.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SignedSize(pub i64);
 
@@ -39,36 +42,45 @@ pub struct Seconds(pub f64);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct SwapLimit(pub Limit);
 
-/// A size, `max`, or `leave` for no change.
+/// The limit that a test expects: a size, `max`, or `leave` for no change.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LimitChange(pub Option<Limit>);
 
-fn read_bytes(text: &str) -> Result<i64, String> {
-    let bytes = quantity::scaled(text, 0).map_err(|error| error.to_string())?;
-    // Valid in Kubernetes, and never what was meant.
-    match text.strip_suffix('m') {
-        Some(number) => Err(format!("\"{text}\" is in thousandths of a byte; write {number}Mi")),
-        None => Ok(bytes),
+/// A size, or a percentage from 0% to 100%.
+pub fn amount(text: &str) -> Result<Amount, String> {
+    if !text.contains('%') {
+        return size::bytes(text).map(Amount::Bytes);
     }
+    let percent = size::percent(text).filter(|&percent| percent <= 100.0);
+    percent.map(Amount::Percent).ok_or_else(|| no_percentage(text))
 }
 
-fn read_rate(text: &str) -> Result<i64, String> {
-    let size = text.strip_suffix("/s");
-    read_bytes(size.ok_or_else(|| format!("\"{}\" is not a rate such as 20Mi/s", excerpt(text, 40)))?)
+fn no_percentage(text: &str) -> String {
+    format!("\"{}\" is not a percentage from 0% to 100%", excerpt(text, 40))
 }
 
-fn not_negative(bytes: i64) -> Result<u64, String> {
-    u64::try_from(bytes).map_err(|_| "it cannot be negative".into())
+fn each_second(text: &str) -> Result<&str, String> {
+    text.strip_suffix("/s").ok_or_else(|| format!("\"{}\" is not a rate such as 20Mi/s", excerpt(text, 40)))
 }
 
-fn exact(bytes: impl Into<i128>) -> String {
-    let bytes = bytes.into();
-    let short = human(bytes);
-    if quantity::scaled(&short, 0).map(i128::from) == Ok(bytes) {
-        return short;
+/// The schema of a size, or of a text that matches one of the other patterns.
+pub(crate) fn size_schema(others: &[&str]) -> Schema {
+    json_schema!({
+        "type": ["string", "number"],
+        "pattern": format!("^({})$", [&[size::PATTERN], others].concat().join("|")),
+        "if": {"const": 0},
+        "else": {"minimum": size::LEAST_WITHOUT_UNIT},
+    })
+}
+
+impl JsonSchema for Size {
+    fn schema_name() -> Cow<'static, str> {
+        "Size".into()
     }
-    let unit = [("Mi", 1 << 20), ("Ki", 1 << 10)].into_iter().find(|(_, size)| bytes % size == 0);
-    unit.map_or(bytes.to_string(), |(name, size)| format!("{}{name}", bytes / size))
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        size_schema(&[])
+    }
 }
 
 macro_rules! spelled {
@@ -106,15 +118,16 @@ macro_rules! spelled {
     )*};
 }
 
+// What a test expects can be any count of bytes: if its unit was forgotten, the test fails and says so.
 spelled! {
-    Size: |text| read_bytes(text).and_then(not_negative), |bytes| exact(bytes);
-    SignedSize: |text| read_bytes(text), |bytes| exact(bytes);
-    Rate: |text| read_rate(text).and_then(not_negative), |bytes| format!("{}/s", exact(bytes));
-    Growth: |text| read_rate(text), |bytes| format!("{}/s", exact(bytes));
+    Size: |text| size::bytes(text), |bytes| exact(bytes);
+    SignedSize: |text| text.parse().or_else(|_| size::signed(text)), |bytes| exact(bytes);
+    Rate: |text| size::bytes(each_second(text)?), |bytes| format!("{}/s", exact(bytes));
+    Growth: |text| size::signed(each_second(text)?), |bytes| format!("{}/s", exact(bytes));
     Seconds: |text| quantity::seconds(text).map_err(|error| error.to_string()), |time| format!("{time}s");
     Percent: |text| match quantity::amount(text) {
         Ok(Amount::Percent(percent)) => Ok(percent),
-        _ => Err(format!("\"{}\" is not a percentage from 0% to 100%", excerpt(text, 40))),
+        _ => Err(no_percentage(text)),
     }, |percent| format!("{percent}%");
     SwapLimit: |text| match text {
         "max" => Ok(Limit::Unlimited),
@@ -125,21 +138,13 @@ spelled! {
     };
     LimitChange: |text| match text {
         "leave" => Ok(None),
-        _ => text.parse().map(|SwapLimit(limit)| Some(limit)),
+        _ => text.parse().map(Limit::Bytes).or_else(|_| text.parse().map(|SwapLimit(limit)| limit)).map(Some),
     }, |limit| limit.map_or("leave".into(), |limit| SwapLimit(limit).to_string());
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn sizes_are_written_short_and_exact() {
-        let sizes = [0, 1000, 3 << 29, 1537 << 20, (1 << 30) + 1024, (1 << 30) + 1];
-        let texts = sizes.map(|bytes| Size(bytes).to_string());
-        assert_eq!(texts, ["0", "1000", "1.5Gi", "1537Mi", "1048577Ki", "1073741825"]);
-        assert_eq!(texts.map(|text| text.parse::<Size>().unwrap().0), sizes);
-    }
 
     #[test]
     fn a_figure_needs_its_unit() {
@@ -149,5 +154,7 @@ mod tests {
         assert!("40".parse::<Percent>().is_err());
         assert!("40".parse::<Seconds>().is_err());
         assert!("512m".parse::<Size>().is_err());
+        assert!("20/s".parse::<Growth>().is_err());
+        assert_eq!(("-5".parse(), "5".parse()), (Ok(SignedSize(-5)), Ok(LimitChange(Some(Limit::Bytes(5))))));
     }
 }

@@ -301,7 +301,7 @@ impl Engine {
                 // `check_ranking` has seen that each id is an index.
                 let (pod, shown) =
                     (&sample.pods[ranked.id as usize].info, &snapshot.pods[ranked.id as usize]);
-                let protection = guard::protection(pod, &self.rails.protect);
+                let protection = crate::decide::config::protection(pod, &self.rails.protect);
                 let decision = PodDecision {
                     namespace: pod.namespace.clone(),
                     name: pod.name.clone(),

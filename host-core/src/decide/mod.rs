@@ -16,3 +16,4 @@ mod reprieves;
 pub mod settings;
 pub mod snapshot;
 mod trends;
+pub(crate) mod unquoted;

@@ -4,15 +4,13 @@ use std::collections::BTreeSet;
 
 use crate::base::api::{Amount, Limit, Value};
 use crate::base::text::{first_few, human};
-use crate::decide::config::{Config, Expression, Grant};
+use crate::decide::config::{Config, Grant, Selector};
 use crate::decide::decision::{ContainerDecision, Decision};
 use crate::decide::engine::Engine;
 use crate::decide::guard::NO_GRANT;
 use crate::decide::policy::Configured;
+use crate::decide::unquoted::SELECTING;
 use crate::node::sample::Sample;
-
-/// The settings of the built-in policies whose entries or keys are selectors.
-const SELECTING: [&str; 5] = ["boosts", "evict-first", "evict-last", "expendable", "swap-for"];
 
 /// One sentence for each. `decision` is the engine's, on this sample.
 pub fn idle_parts(engine: &Engine, sample: &Sample, decision: &Decision) -> Vec<String> {
@@ -62,7 +60,7 @@ fn unmatched_settings<'a>(
             Value::NumberMap(entries) => entries.iter().map(|(key, _)| key).collect(),
             _ => Vec::new(),
         };
-        let selects_none = move |selector: Expression| {
+        let selects_none = move |selector: Selector| {
             !sample.pods.iter().any(|pod| selector.selects(&pod.info.namespace, &pod.info.labels))
         };
         let unmatched = texts.into_iter().filter(move |text| text.parse().is_ok_and(selects_none));

@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use serde_json::Value as Json;
 
 use crate::base::api::{Amount, Description, Setting, SettingSpec, Value};
-use crate::base::quantity;
 use crate::base::syntax;
-use crate::base::text::{excerpt, human};
+use crate::base::text::excerpt;
+use crate::base::units::{self, Size};
+use crate::decide::unquoted;
 
 /// Marks a setting as meant for the default policy, which answers where a policy does not.
 pub const DEFAULT_PREFIX: &str = "default.";
 /// These reach the default policy with no prefix, so that a ranking-only policy can take them.
-const SHARED: [&str; 4] = ["swap-behavior", "swap-reserved", "pod-default", SWAP_FOR];
+pub(crate) const SHARED: [&str; 4] = ["swap-behavior", "swap-reserved", "pod-default", SWAP_FOR];
 /// The one map of texts whose keys are selectors.
 pub const SWAP_FOR: &str = "swap-for";
 
@@ -48,7 +49,7 @@ impl GivenSettings {
     /// Adds one `--set` flag. It replaces what a file said.
     pub fn set(&mut self, name: &str, text: &str) {
         let part = if text.starts_with(['[', '{']) {
-            syntax::single_document(text.as_bytes())
+            unquoted::check(text, &["settings", name]).and_then(|()| syntax::single_document(text.as_bytes()))
         } else {
             Ok(text.into())
         };
@@ -147,13 +148,11 @@ pub fn parse(spec: &SettingSpec, given: &Given) -> Result<Value, String> {
         Value::Flag(_) => Value::Flag(scalar(given)?.parse().map_err(|_| "expected true or false")?),
         Value::Number(_) => Value::Number(number(&scalar(given)?)?),
         Value::Size(_) => {
-            let bytes = quantity::bytes(&scalar(given)?).map_err(|error| error.to_string())?;
+            let Size(bytes) = scalar(given)?.parse()?;
             within(bytes as f64)?;
             Value::Size(bytes)
         }
-        Value::Amount(_) => {
-            Value::Amount(quantity::amount(&scalar(given)?).map_err(|error| error.to_string())?)
-        }
+        Value::Amount(_) => Value::Amount(units::amount(&scalar(given)?)?),
         Value::Text(_) => Value::Text(choice(scalar(given)?)?),
         Value::TextList(_) => {
             Value::TextList(list(given)?.into_iter().map(choice).collect::<Result<_, _>>()?)
@@ -224,14 +223,10 @@ fn map(given: &Given, split: fn(&str) -> Option<(&str, &str)>) -> Result<BTreeMa
 
 /// A value as an operator would write it in a file. It reads back exactly.
 pub fn to_json(value: &Value) -> Json {
-    let size = |bytes: u64| {
-        let short = human(bytes);
-        if quantity::bytes(&short) == Ok(bytes) { short } else { bytes.to_string() }
-    };
     match value {
         Value::Flag(flag) => (*flag).into(),
         Value::Number(number) => (*number).into(),
-        Value::Size(bytes) | Value::Amount(Amount::Bytes(bytes)) => size(*bytes).into(),
+        Value::Size(bytes) | Value::Amount(Amount::Bytes(bytes)) => Size(*bytes).to_string().into(),
         Value::Amount(Amount::Percent(percent)) => format!("{percent}%").into(),
         Value::Text(text) => text.as_str().into(),
         Value::TextList(texts) => texts.as_slice().into(),

@@ -7,14 +7,15 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use axum::http::Uri;
 use clap::{ArgGroup, Args, Subcommand};
-use swapwarden_core::base::quantity;
 use swapwarden_core::base::text::printable;
-use swapwarden_core::decide::config::Config;
+use swapwarden_core::base::units::Size;
+use swapwarden_core::decide::config;
 
 use super::output;
 use crate::agent::{self, KubeletSource, Options, RecorderOptions};
 use crate::cluster::{Connection, INSPECT_PORT};
 use crate::node::NodeRoot;
+use crate::sandbox::policies::load_built_ins;
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
@@ -87,7 +88,8 @@ fn listen(text: &str) -> Result<SocketAddr> {
 }
 
 fn recordings_limit(text: &str) -> Result<u64> {
-    Some(quantity::bytes(text)?).filter(|&bytes| bytes >= 1 << 20).context("it has to be at least 1Mi")
+    let Size(bytes) = text.parse().map_err(anyhow::Error::msg)?;
+    Some(bytes).filter(|&bytes| bytes >= 1 << 20).context("it has to be at least 1Mi")
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
@@ -103,7 +105,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         ));
     }
     if arguments.print_schema {
-        return output::print(&(serde_json::to_string_pretty(&schemars::schema_for!(Config))? + "\n"));
+        let policies = load_built_ins()?;
+        let schema = config::schema(&policies.iter().map(|policy| &policy.description).collect::<Vec<_>>());
+        return output::print(&(serde_json::to_string_pretty(&schema)? + "\n"));
     }
     if let Some(path) = arguments.config.as_deref().filter(|_| arguments.check_config) {
         agent::check_config(path)?;

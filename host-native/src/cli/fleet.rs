@@ -7,7 +7,7 @@ use axum::http::Uri;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use swapwarden_core::base::quantity;
-use swapwarden_core::decide::config::Expression;
+use swapwarden_core::decide::config::Selector;
 use swapwarden_core::node::kube::NodeInfo;
 
 use crate::cluster::{Cluster, Connection};
@@ -23,7 +23,7 @@ pub struct FleetSource {
     pub all_nodes: bool,
     /// Only the nodes with these labels, such as pool=swap. With no other source, those of the live cluster
     #[arg(short = 'l', long, value_name = "SELECTOR")]
-    pub selector: Option<Expression>,
+    pub selector: Option<Selector>,
     /// Read history from this Prometheus. $PROMETHEUS_TOKEN can hold a bearer token
     #[arg(long, value_name = "URL")]
     pub prometheus: Option<Uri>,

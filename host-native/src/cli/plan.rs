@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use futures::StreamExt;
-use swapwarden_core::base::quantity;
 use swapwarden_core::base::text::first_few;
+use swapwarden_core::base::units::Size;
 use swapwarden_core::node::sample::Sample;
 use swapwarden_core::tools::plan::{Fleet, Question};
 
@@ -51,8 +51,8 @@ enum Format {
 }
 
 fn size(text: &str) -> Result<u64> {
-    let bytes = quantity::bytes(text.trim())?;
-    ensure!(bytes == 0 || bytes >= 1 << 20, "that is less than 1Mi: write a unit, as in 16Gi");
+    let Size(bytes) = text.parse().map_err(anyhow::Error::msg)?;
+    ensure!(bytes == 0 || bytes >= 1 << 20, "it has to be 0, or at least 1Mi");
     Ok(bytes)
 }
 

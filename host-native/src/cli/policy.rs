@@ -1,7 +1,7 @@
 //! `policy` and its subcommands.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
@@ -23,7 +23,7 @@ use crate::kit::runner::{self, Plan};
 use crate::kit::{scaffold, suite};
 use crate::render::junit;
 use crate::render::policy_tests::policy_tests;
-use crate::sandbox::policies::{BUILT_INS, PolicyFile, load_all};
+use crate::sandbox::policies::{PolicyFile, load_built_ins};
 use crate::{render, sandbox};
 
 #[derive(Subcommand)]
@@ -99,8 +99,7 @@ pub fn run(command: &Command) -> Result<ExitCode> {
 }
 
 fn list(output: &Output) -> Result<ExitCode> {
-    let files = BUILT_INS.iter().map(|(name, _)| PolicyFile::find(name, Path::new("")));
-    let policies = load_all(&files.collect::<Result<Vec<PolicyFile>>>()?)?;
+    let policies = load_built_ins()?;
     output.print(
         || json!({"policies": policies.iter().map(describe).collect::<Value>()}),
         || render::policies(&policies),

@@ -13,7 +13,8 @@ const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/scaffold.rs")
 /// The policy's name in the template.
 const PLACEHOLDER: &str = "my-policy";
 /// A crate of one of these names would clash with one that it is built from.
-const TAKEN: [&str; 7] = ["alloc", "core", "proc-macro", "std", "swapwarden-sdk", "test", "wit-bindgen"];
+const TAKEN: [&str; 8] =
+    ["alloc", "core", "proc-macro", "std", "swapwarden-grammar", "swapwarden-sdk", "test", "wit-bindgen"];
 
 /// The name of the policy in a folder: the folder's, in lower case and with `-` between words.
 pub fn name_for(folder: &Path) -> Result<String> {

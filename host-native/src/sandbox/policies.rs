@@ -80,6 +80,12 @@ impl PolicyFile {
     }
 }
 
+/// Every built-in policy.
+pub fn load_built_ins() -> Result<Vec<Policy>> {
+    let files = BUILT_INS.iter().map(|(name, _)| PolicyFile::find(name, Path::new("")));
+    load_all(&files.collect::<Result<Vec<PolicyFile>>>()?)
+}
+
 /// Loads policies side by side, each distinct one once. Unless they are cached, that is most of a
 /// command's time.
 pub fn load_all(files: &[PolicyFile]) -> Result<Vec<Policy>> {

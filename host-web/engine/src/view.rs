@@ -10,10 +10,10 @@ use playground_runner::what_if::{self, Changed};
 use playground_runner::{Panel, memory};
 use swapwarden_core::base::api::{Amount, Figure, Level, Setting, SwapChoice, Term};
 use swapwarden_core::base::text::human_limit;
-use swapwarden_core::decide::config::DEFAULT_POLICY;
+use swapwarden_core::decide::config::{DEFAULT_POLICY, protection};
 use swapwarden_core::decide::decision::{Decision, LimitAction, PodDecision};
 use swapwarden_core::decide::explain::why_ahead;
-use swapwarden_core::decide::guard::{self, Rails};
+use swapwarden_core::decide::guard::Rails;
 use swapwarden_core::node::kube::annotations;
 use swapwarden_core::node::sample::{PodSample, Sample};
 
@@ -149,7 +149,7 @@ fn figures(pod: &PodSample, size_before: Option<u64>, rails: &Rails) -> Pod {
             SwapChoice::Disabled => Choice::Disabled,
             SwapChoice::Unstated | SwapChoice::Malformed(_) => Choice::Unstated,
         },
-        protected: guard::protection(info, &rails.protect).is_some(),
+        protected: protection(info, &rails.protect).is_some(),
     }
 }
 

@@ -37,7 +37,6 @@
 #[doc(hidden)]
 pub mod bindings;
 mod figures;
-mod label_syntax;
 mod policy;
 pub mod pressure;
 pub mod ranking;

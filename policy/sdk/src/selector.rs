@@ -3,31 +3,27 @@
 use std::str::FromStr;
 
 use crate::api::{Pod, Value};
-use crate::label_syntax::Requirements;
 use crate::settings::SettingType;
 
 /// Requirements that must all hold: `tier=batch,team!=core,spot,!keep,env in (dev,test)`.
 /// The key `metadata.namespace` tests the namespace.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Selector {
-    text: String,
-    requirements: Requirements,
-}
+pub struct Selector(swapwarden_grammar::selector::Selector);
 
 impl Selector {
     /// Whether it selects the pod. `validate` has to ask for its [`label_keys`](Self::label_keys).
     pub fn matches(&self, pod: &Pod) -> bool {
-        self.requirements.hold(&pod.namespace, |key| pod.label(key))
+        self.0.selects(&pod.namespace, |key| pod.label(key))
     }
 
     /// The labels that it reads.
     pub fn label_keys(&self) -> impl Iterator<Item = &str> {
-        self.requirements.label_keys()
+        self.0.label_keys()
     }
 
     /// As it was typed.
     pub fn as_str(&self) -> &str {
-        &self.text
+        self.0.as_str()
     }
 }
 
@@ -35,14 +31,14 @@ impl FromStr for Selector {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Selector, String> {
-        Ok(Selector { text: text.into(), requirements: Requirements::parse(text)? })
+        text.parse().map(Selector)
     }
 }
 
 /// Selectors of which any one may match.
 impl SettingType for Vec<Selector> {
     fn to_value(&self) -> Value {
-        Value::TextList(self.iter().map(|selector| selector.text.clone()).collect())
+        Value::TextList(self.iter().map(|selector| selector.as_str().into()).collect())
     }
 
     fn from_value(value: &Value) -> Result<Self, String> {
@@ -53,7 +49,7 @@ impl SettingType for Vec<Selector> {
 /// A number for each selector.
 impl SettingType for Vec<(Selector, f64)> {
     fn to_value(&self) -> Value {
-        Value::NumberMap(self.iter().map(|(selector, number)| (selector.text.clone(), *number)).collect())
+        Value::NumberMap(self.iter().map(|(selector, number)| (selector.as_str().into(), *number)).collect())
     }
 
     fn from_value(value: &Value) -> Result<Self, String> {

@@ -30,7 +30,7 @@ pub trait SettingType: Sized {
     fn from_value(value: &Value) -> Result<Self, String>;
 }
 
-/// A number of bytes that operators type as a quantity, such as `512Mi`.
+/// A number of bytes that operators type with a unit, such as `512Mi`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Size(pub u64);
 

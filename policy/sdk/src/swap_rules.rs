@@ -1,5 +1,7 @@
 //! The setting `swap-for`, which gives swap by selector.
 
+use swapwarden_grammar::size;
+
 use crate::api::{
     Container, ContainerKind, ContainerLimit, Limit, Pod, Snapshot, SwapAsk, SwapChoice, Value, Wants,
 };
@@ -18,32 +20,21 @@ pub struct Allotment {
 }
 
 impl Allotment {
-    fn parse(text: &str) -> Option<Allotment> {
-        let written = if text == "none" { "0" } else { text.trim() };
-        let digits = written.bytes().take_while(|byte| byte.is_ascii_digit() || *byte == b'.').count();
-        let (number, unit) = (decimal(&written[..digits])?, &written[digits..]);
-        let power = |units: [&str; 5], base: f64| {
-            Some((0..units.iter().position(|&known| known == unit)?).fold(1.0, |scale, _| scale * base))
+    fn parse(text: &str) -> Result<Allotment, String> {
+        let (bytes, percent) = match size::percent(text) {
+            Some(percent) => (0, percent),
+            None if text.trim() == "none" => (0, 0.0),
+            None => {
+                let others = "; none, or a share of the request such as 50%, will also do";
+                (size::bytes(text).map_err(|cause| cause + others)?, 0.0)
+            }
         };
-        if unit == "%" {
-            return Some(Allotment { text: text.into(), bytes: 0.0, share_of_request: number / 100.0 });
-        }
-        let bytes =
-            number * power(["", "Ki", "Mi", "Gi", "Ti"], 1024.0).or(power(["", "k", "M", "G", "T"], 1e3))?;
-        // Less is a number whose unit was forgotten.
-        (bytes == 0.0 || bytes >= 1e6).then(|| Allotment { text: text.into(), bytes, share_of_request: 0.0 })
+        Ok(Allotment { text: text.into(), bytes: bytes as f64, share_of_request: percent / 100.0 })
     }
 
     fn of(&self, pod: &Pod) -> u64 {
         whole_bytes(self.bytes + self.share_of_request * pod.reserved_bytes() as f64).min(MIB << 40)
     }
-}
-
-/// Parsing a float would add 20 KB to a policy.
-fn decimal(text: &str) -> Option<f64> {
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let digits: u64 = format!("{whole}{fraction}").parse().ok()?;
-    Some(fraction.bytes().fold(digits as f64, |number, _| number / 10.0))
 }
 
 /// An allotment for each selector.
@@ -55,12 +46,7 @@ impl SettingType for Vec<(Selector, Allotment)> {
     }
 
     fn from_value(value: &Value) -> Result<Self, String> {
-        let entry = |(selector, swap): &(String, String)| {
-            let refusal = || {
-                format!("\"{swap}\" is not none, a size such as 4Gi, or a share of the request such as 50%")
-            };
-            Ok((selector.parse()?, Allotment::parse(swap).ok_or_else(refusal)?))
-        };
+        let entry = |(selector, swap): &(String, String)| Ok((selector.parse()?, Allotment::parse(swap)?));
         TextMap::from_value(value)?.iter().map(entry).collect()
     }
 }
@@ -146,7 +132,7 @@ mod tests {
 
     #[test]
     fn an_allotment_is_none_a_size_or_a_share() {
-        let read = |text| Allotment::parse(text).map(|swap| (swap.bytes, swap.share_of_request));
+        let read = |text| Allotment::parse(text).ok().map(|swap| (swap.bytes, swap.share_of_request));
         assert_eq!(["none", "0", "0%"].map(read), [Some((0.0, 0.0)); 3]);
         assert_eq!(
             ["1.5Gi", "2G", "150%"].map(read),

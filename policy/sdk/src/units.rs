@@ -1,5 +1,7 @@
 //! Byte arithmetic that cannot overflow, and sizes in words.
 
+pub use swapwarden_grammar::size::human;
+
 /// 2^20 bytes.
 pub const MIB: u64 = 1 << 20;
 /// 2^30 bytes.
@@ -29,21 +31,6 @@ pub fn whole_bytes(bytes: f64) -> u64 {
     bytes as u64
 }
 
-/// A size in Ki, Mi or Gi, such as `1.5Gi`.
-pub fn human(bytes: impl Into<i128>) -> String {
-    let bytes: i128 = bytes.into();
-    let (sign, size) = (if bytes < 0 { "-" } else { "" }, bytes.unsigned_abs());
-    let units = [("Ei", 60), ("Pi", 50), ("Ti", 40), ("Gi", 30), ("Mi", 20), ("Ki", 10)];
-    let Some((unit, shift)) = units.into_iter().find(|(_, shift)| size >> shift > 0) else {
-        return format!("{sign}{size}");
-    };
-    let rounded = |scale: u128| (size.saturating_mul(scale).saturating_add(1 << (shift - 1))) >> shift;
-    match (rounded(10) / 10, rounded(10) % 10) {
-        (whole, tenth) if shift >= 30 && tenth > 0 => format!("{sign}{whole}.{tenth}{unit}"),
-        _ => format!("{sign}{}{unit}", rounded(1)),
-    }
-}
-
 /// A rate, such as `12Mi/s`.
 pub fn per_second(bytes: f64) -> String {
     format!("{}/s", human(whole_bytes(bytes)))
@@ -57,21 +44,6 @@ pub fn rounded(number: f64) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn sizes_read_as_operators_write_them() {
-        let cases: [(i64, &str); 6] = [
-            (0, "0"),
-            (1023, "1023"),
-            (1536, "2Ki"),
-            (-40 << 20, "-40Mi"),
-            (3 << 29, "1.5Gi"),
-            (2 << 30, "2Gi"),
-        ];
-        for (bytes, text) in cases {
-            assert_eq!(human(bytes), text);
-        }
-    }
 
     #[test]
     fn arithmetic_saturates() {

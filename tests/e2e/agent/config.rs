@@ -36,11 +36,7 @@ fn the_stored_config_with_remedies_is_valid() {
 fn the_committed_schema_is_current() {
     let committed: Value =
         serde_json::from_slice(&fs::read(repository("deploy/config.schema.json")).unwrap()).unwrap();
-    assert_eq!(
-        swapwarden(".", "agent --print-schema").json(),
-        committed,
-        "swapwarden agent --print-schema > deploy/config.schema.json"
-    );
+    assert_eq!(swapwarden(".", "agent --print-schema").json(), committed, "run: make schemas");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use swapwarden_core::decide::config::{Config, Mode};
 
 use super::{ENFORCE, HELMS, STORED_VALUES, find, items, render, template, text};
-use crate::support::{repository, swapwarden, write};
+use crate::support::{swapwarden, write};
 
 /// As `verb resource`.
 fn permissions(objects: &[Value], role: &str) -> BTreeSet<String> {
@@ -120,21 +120,27 @@ fn the_stored_values_of_version_1_still_mean_the_same() {
 }
 
 #[test]
-fn the_chart_knows_the_settings_of_the_built_in_policies() {
+fn the_chart_takes_the_settings_that_the_agent_takes() {
     let listed = swapwarden(".", "policy list -o json").json();
-    let policies = items(&listed["policies"]).map(|policy| {
-        let settings = items(&policy["settings"]).map(|setting| {
-            (
-                text(&setting["name"]),
-                Value::from_iter(["choices", "default", "range"].map(|key| (key, setting[key].clone()))),
-            )
-        });
-        (text(&policy["name"]), Value::from_iter(settings))
+    let defaults = items(&listed["policies"]).map(|policy| {
+        let settings = items(&policy["settings"]).map(|one| (text(&one["name"]), one["default"].clone()));
+        json!({"nodeLabels": {"a": "b"}, "config": {"policy": policy["name"], "settings": Value::from_iter(settings)}})
     });
-    let committed: Value =
-        serde_json::from_slice(&std::fs::read(repository("deploy/chart/files/settings.json")).unwrap())
-            .unwrap();
-    assert_eq!(Value::from_iter(policies), committed, "run: make schemas");
+    let inherits = json!({"nodeLabels": {"a": "b"}, "config": {"settings": {"mine": 2}}});
+    let drops =
+        json!({"nodeLabels": {"a": "b"}, "config": {"policy": "kubelet", "settings": {"mine": null}}});
+    let swap_for = json!({"a=b,c": "none", "d": "150%", "e": 0, "f": 1_u64 << 32});
+    let values = json!({"config": {
+        "policy": "/policies/mine.wasm",
+        "settings": {"mine": 1, "swap-for": swap_for, "default.expendable": "a in (b,c)", "default.age-weight": "0.5"},
+        "protect": {"pods": ["!a", {"namespaces": ["*"]}]},
+        "overrides": Value::from_iter(defaults.chain([inherits, drops])),
+    }});
+    let folder = tempfile::tempdir().unwrap();
+    write(&folder, "values.json", values.to_string());
+    let objects = render(&format!("--values {}/values.json", folder.path().display()));
+    let rendered = text(&find(&objects, "ConfigMap", "swapwarden")["data"]["observe.yaml"]);
+    assert_eq!(Config::parse(rendered.as_bytes()).unwrap().settings["swap-for"], swap_for);
 }
 
 #[test]
@@ -153,20 +159,37 @@ fn mistakes_in_the_values_are_named() {
         ("--set config.mode=enforce,config.eviction.bypassBudgets=true", "killWhenApiUnreachable"),
         ("--set config.overrides[0].nodeLabels.a=b,config.overrides[0].config.mode=enforce", "enforceOn"),
         ("--set config.policy=mine.wasm", "policies.mine is not set"),
-        ("--set config.settings.evict-frist={a=b}", "config.settings.evict-frist"),
+        ("--set confg.mode=limits", "'confg'"),
+        ("--set config.settings.evict-frist={a=b}", "/config/settings': additional properties 'evict-frist'"),
         (
             "--set config.shadow.policy=kubelet,config.shadow.settings.ram-weight=1",
-            "shadow.settings.ram-weight",
+            "/shadow/settings': additional properties 'ram-weight'",
         ),
         (
             "--set config.overrides[0].nodeLabels.a=b,config.overrides[0].config.settings.typo=1",
-            "overrides[0].config.settings.typo",
+            "/overrides/0/config/settings': additional properties 'typo'",
         ),
-        ("--set config.settings.expendable={a:b}", "is not a selector"),
+        (
+            "--set config.policy=kubelet,config.overrides[0].nodeLabels.a=b,config.overrides[0].config.settings.ram-weight=1",
+            "/overrides/0/config/settings': additional properties 'ram-weight'",
+        ),
+        (
+            "--set config.shadow.policy=kubelet,config.overrides[0].nodeLabels.a=b,\
+             config.overrides[0].config.shadow.settings.ram-weight=1",
+            "/overrides/0/config/shadow/settings': additional properties 'ram-weight'",
+        ),
+        (r"--set config.policy=/policies/a.wasm,config.settings.default\.typo=1", "default.typo"),
+        ("--set config.policy=/policies/a.wasm,config.settings.swap-reserved=1GB", "swap-reserved': '1GB'"),
+        ("--set config.settings.expendable={a:b}", "expendable/0': 'a:b' does not match"),
+        ("--set config.settings.boosts.a:b=1", "'a:b' does not match"),
         ("--set config.settings.swap-for.jvm=4GB", "4GB"),
         ("--set config.settings.hard-headroom=lots", "hard-headroom"),
-        ("--set config.settings.age-weight=101", "between 0 and 100"),
-        ("--set config.settings.priority=loose", "bounded, strict"),
+        ("--set config.settings.hard-headroom=512m", "hard-headroom': '512m'"),
+        ("--set config.swap.grants[0].pods=a,config.swap.grants[0].podCap=512m", "podCap': '512m'"),
+        ("--set config.offload.maxPerDay=512", "maxPerDay': minimum: got 512"),
+        ("--set resources.limits.memory=512m", "memory': '512m'"),
+        ("--set config.settings.age-weight=101", "age-weight': maximum: got 101, want 100"),
+        ("--set config.settings.priority=loose", "'bounded', 'strict'"),
         ("--set config.protect.pods={a:b}", "protect"),
         ("--set config.overrides[0].nodeLabels.a=b,config.overrides[0].config.mode=limits", "otherNodes"),
         ("--set policies.mine=mine.wasm", "base64"),

@@ -125,7 +125,7 @@ fn a_test_that_could_mislead_is_an_error() {
         ("expect: {order: [web]}", "order needs two pods or more"),
         ("expect: {limits: {web: {main: 0}}}", "has no container main"),
         ("expect: {limits: {web: {}}}", "no limit is given"),
-        ("expect: {limits: {web: 1GB}}", "\"1GB\" is not a valid quantity"),
+        ("expect: {limits: {web: 1GB}}", "\"1GB\" is not a size"),
         ("steps: [{pods: {wbe: {ram: 2Gi}}}]", "steps[0].pods.wbe: there is no such pod"),
         ("steps: [{pods: {web: {rma: 2Gi}}}]", "steps[0].pods.web: rma: unknown field"),
         ("steps: [{pods: {web: {rma: null}}}]", "steps[0].pods.web: rma is not set"),

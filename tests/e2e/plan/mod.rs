@@ -114,7 +114,7 @@ fn a_node_that_cannot_be_read_is_named_and_the_rest_goes_on() {
     swapwarden(&folder, "plan flat/summaries/a2.json").refused(&["no node could be read", "truncated"]);
     swapwarden(&folder, "plan absent").refused(&["absent"]);
     swapwarden(&folder, "plan flat -l pool=c").refused(&["no node matches"]);
-    assert!(swapwarden(&folder, "plan flat --swap 16").stderr.contains("write a unit"));
+    assert!(swapwarden(&folder, "plan flat --swap 16").stderr.contains("add a unit"));
 }
 
 #[test]

@@ -3,32 +3,31 @@
 mod check;
 mod protect;
 mod remedies;
+mod schema;
 mod selector;
+mod values;
 
 use std::collections::BTreeMap;
 
 pub use check::Check;
 use k8s_openapi::DeepMerge;
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 pub use protect::{Protect, protection};
 pub use remedies::{Brake, FULL_TAINT, Offload};
+pub use schema::schema;
 use schemars::JsonSchema;
-use selector::has_labels;
-pub use selector::{Expression, PodSelector};
+pub use selector::Selector;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+pub use values::{CHART_KEYS, IN_HELM_VALUES};
 
-use crate::base::quantity;
-use crate::base::syntax::{single_document, typed};
+use crate::base::syntax::{decode, single_document, typed};
+use crate::base::units::Size;
+use crate::decide::unquoted;
 use crate::node::input::capture::{API_VERSION, check_version};
 
 /// The policy that decides unless another is chosen, and wherever another does not.
 pub const DEFAULT_POLICY: &str = "weighted";
-/// An error in a file of values for the chart begins with this.
-pub const IN_HELM_VALUES: &str = "in the Helm value config";
 const KIND: &str = "Config";
-/// A file with no `apiVersion` and one of these is a file of values for the chart.
-const CHART_KEYS: [&str; 4] = ["config", "enforceOn", "image", "policies"];
 
 /// The configuration of the swapwarden agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -153,20 +152,6 @@ impl Default for Eviction {
     }
 }
 
-/// A size, written as a Kubernetes quantity such as 512Mi.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "Quantity")]
-#[schemars(with = "Value", extend("type" = ["string", "integer"]))]
-pub struct Size(pub u64);
-
-impl TryFrom<Quantity> for Size {
-    type Error = quantity::Invalid;
-
-    fn try_from(text: Quantity) -> Result<Size, quantity::Invalid> {
-        quantity::bytes(&text.0).map(Size)
-    }
-}
-
 /// How much swap may be granted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -190,7 +175,7 @@ impl Default for Swap {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Grant {
     /// Which pods.
-    pub pods: PodSelector,
+    pub pods: Selector,
     /// The most swap for one such pod.
     pub pod_cap: Size,
 }
@@ -230,21 +215,21 @@ pub struct Override {
     pub config: Value,
 }
 
+impl Override {
+    fn applies_to(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.node_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+    }
+}
+
 impl Config {
     /// Reads a config file, or the `config` in a file of Helm values, and checks it and each of its overrides.
     pub fn parse(bytes: &[u8]) -> Result<Config, String> {
-        let mut value = single_document(bytes)?;
-        if value.get("apiVersion").is_none() && CHART_KEYS.iter().any(|key| value.get(key).is_some()) {
-            let mut config = serde_json::json!({"apiVersion": API_VERSION});
-            value
-                .get_mut("config")
-                .map(Value::take)
-                .filter(|own| !own.is_null())
-                .into_iter()
-                .for_each(|own| config.merge_from(own));
-            return Config::read(config).map_err(|cause| format!("{IN_HELM_VALUES}: {cause}"));
+        unquoted::check(&decode(bytes), &[])?;
+        let value = single_document(bytes)?;
+        if value.get("apiVersion").is_some() {
+            return Config::read(value);
         }
-        Config::read(value)
+        Config::read(values::config_in(value)?).map_err(|cause| format!("{IN_HELM_VALUES} config: {cause}"))
     }
 
     fn read(value: Value) -> Result<Config, String> {
@@ -275,7 +260,7 @@ impl Config {
 
     /// The config of a node with these labels.
     pub fn for_node(&self, labels: &BTreeMap<String, String>) -> Result<Config, String> {
-        self.with(self.overrides.iter().filter(|one| has_labels(labels, &one.node_labels)))
+        self.with(self.overrides.iter().filter(|one| one.applies_to(labels)))
     }
 
     /// As [`for_node`](Self::for_node), from the JSON of a config that has been checked. It links far less code.
@@ -284,8 +269,7 @@ impl Config {
             serde_json::from_str::<Config>(&value.to_string()).map_err(|error| error.to_string())
         };
         let mut merged = checked.clone();
-        let overrides =
-            read(checked)?.overrides.into_iter().filter(|one| has_labels(labels, &one.node_labels));
+        let overrides = read(checked)?.overrides.into_iter().filter(|one| one.applies_to(labels));
         overrides.for_each(|one| merged.merge_from(one.config));
         let config = Config { overrides: Vec::new(), ..read(&merged)? };
         config.check().map(|()| config)
@@ -306,7 +290,7 @@ impl Config {
     }
 
     /// Every selector of pods, with the key that lists it.
-    pub fn selectors(&self) -> impl Iterator<Item = (&'static str, &PodSelector)> {
+    pub fn selectors(&self) -> impl Iterator<Item = (&'static str, &Selector)> {
         let protected = self.protect.pods.iter().map(|selector| ("protect.pods", selector));
         let granted = self.swap.grants.iter().map(|grant| ("swap.grants", &grant.pods));
         protected.chain(granted).chain(self.offload.pods.iter().map(|selector| ("offload.pods", selector)))
@@ -325,8 +309,6 @@ impl Config {
             choices.iter().find(|(_, choice)| choice.is_none() && self.mode == Mode::Enforce)
         {
             Err(format!("mode enforce needs a choice: set eviction.{key} to true or false"))
-        } else if self.selectors().any(|(_, selector)| *selector == PodSelector::default()) {
-            Err("a pod selector needs namespaces or labels; for every pod, write namespaces: [\"*\"]".into())
         } else if self.brake.protected && !self.brake.pods {
             Err("brake.protected needs brake.pods: true".into())
         } else if self.brake.max_seconds == 0 {

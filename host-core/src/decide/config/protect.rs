@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::selector::PodSelector;
+use super::selector::Selector;
 use crate::node::kube::PodInfo;
 
 /// Pods that are never evicted.
@@ -11,7 +11,7 @@ use crate::node::kube::PodInfo;
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Protect {
     /// Pods that any of these selects.
-    pub pods: Vec<PodSelector>,
+    pub pods: Vec<Selector>,
     /// DaemonSet pods in these namespaces.
     pub daemon_set_namespaces: Vec<String>,
     /// The UID of the agent's own pod, which the agent fills in.

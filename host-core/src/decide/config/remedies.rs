@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Size;
-use super::selector::PodSelector;
+use super::selector::Selector;
+use crate::base::units::Size;
 
 /// The taint of a node that should get no more pods. The Cluster Autoscaler knows its prefix, and needs no flag.
 pub const FULL_TAINT: &str = "status-taint.cluster-autoscaler.kubernetes.io/swapwarden-full";
@@ -41,7 +41,7 @@ impl Brake {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Offload {
     /// Pods that any of these selects.
-    pub pods: Vec<PodSelector>,
+    pub pods: Vec<Selector>,
     /// The most that offloading writes to swap in 24 hours.
     pub max_per_day: Size,
 }

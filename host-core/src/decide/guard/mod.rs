@@ -14,7 +14,6 @@ pub use limits::{container_limits, next_write};
 pub(crate) use limits::{kubelet_gives, planned_limits};
 pub(crate) use offload::{bound_offload, may_be_offloaded};
 
-pub use crate::decide::config::protection;
 use crate::decide::config::{Brake, Config, Eviction, Offload, Protect, Swap};
 
 /// The operator's part in the guard rails.

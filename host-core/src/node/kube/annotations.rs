@@ -1,14 +1,15 @@
 //! What a pod says about swap. A malformed annotation is a value, not an error: one tenant's typo
 //! must not stop decisions for the node.
 
+use swapwarden_grammar::size;
+
 use crate::base::api::{SwapAsk, SwapChoice};
-use crate::base::quantity;
 use crate::base::text::excerpt;
 use crate::node::kube::PodInfo;
 
 /// `enabled` or `disabled`.
 pub const SWAP: &str = "swapwarden.io/swap";
-/// A quantity for each container. `swapwarden.io/swap-limit.CONTAINER` overrides it for one.
+/// A size for each container. `swapwarden.io/swap-limit.CONTAINER` overrides it for one.
 pub const SWAP_LIMIT: &str = "swapwarden.io/swap-limit";
 const PREFIX: &str = "swapwarden.io/";
 
@@ -30,7 +31,7 @@ pub fn swap_ask(pod: &PodInfo, container: &str) -> SwapAsk {
     let own = pod.annotations.get_key_value(&format!("{SWAP_LIMIT}.{container}"));
     match own.or_else(|| pod.annotations.get_key_value(SWAP_LIMIT)) {
         None => SwapAsk::Unstated,
-        Some((key, text)) => quantity::bytes(text)
+        Some((key, text)) => size::bytes(text)
             .map_or_else(|error| SwapAsk::Malformed(format!("{key}: {error}")), SwapAsk::Bytes),
     }
 }
@@ -46,7 +47,7 @@ pub fn problems(pod: &PodInfo) -> Vec<String> {
                 Some(format!("{key}: the pod has no such container"))
             }
             (Some(("", _) | (_, Some(_))), _) => {
-                quantity::bytes(text).err().map(|error| format!("{key}: {error}"))
+                size::bytes(text).err().map(|error| format!("{key}: {error}"))
             }
             _ => Some(format!("{key}: swapwarden has no such annotation")),
         }

@@ -81,7 +81,7 @@ pub fn swap_unreachable(node: &Patient) -> Outcome {
             "# LimitedSwap gives swap only to Burstable containers, in proportion to their memory requests.\n\
              # Raise those requests, make the swap smaller, or let the agent grant more. In its config:\n\
              #   settings: {swap-behavior: WorkloadControlledSwap}\n\
-             #   swap: {grants: [{pods: {namespaces: [NAMESPACE]}, podCap: 1Gi}]}\n\
+             #   swap: {grants: [{pods: metadata.namespace=NAMESPACE, podCap: 1Gi}]}\n\
              # and on the pods, the annotation swapwarden.io/swap-limit.",
         )
     } else {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::fleet::Fleet;
 use super::workloads::WorkloadPlan;
-use crate::decide::config::Expression;
+use crate::decide::config::Selector;
 use crate::node::input::capture::API_VERSION;
 
 /// A config is for people to read. The rest of a large fleet follows the same pattern.
@@ -39,7 +39,7 @@ pub(super) fn config(fleet: &Fleet, plans: &[WorkloadPlan]) -> String {
         let label = known.label.iter().filter(|_| !whole_namespaces.contains(namespace));
         let selector = label
             .fold(format!("metadata.namespace={namespace}"), |selector, label| format!("{selector},{label}"));
-        if selector.parse::<Expression>().is_ok() {
+        if selector.parse::<Selector>().is_ok() {
             let size = sizes.entry(selector).or_default();
             *size = plan.advised_swap_bytes.unwrap_or(0).max(*size);
         }

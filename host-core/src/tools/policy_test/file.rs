@@ -14,6 +14,7 @@ use crate::base::units::Seconds;
 use crate::decide::config::{Brake, Offload, Protect};
 use crate::decide::decision::Decision;
 use crate::decide::guard::Rails;
+use crate::decide::unquoted;
 use crate::node::input::capture::{self, API_VERSION, check_version};
 use crate::node::sample::Sample;
 
@@ -123,7 +124,9 @@ impl PolicyTest {
 
     /// The tests of a file, one for each YAML document. A config or a capture holds none.
     pub fn parse_all(bytes: &[u8]) -> Result<Vec<PolicyTest>, String> {
-        let values = documents(&decode(bytes))?;
+        let text = decode(bytes);
+        unquoted::check(&text, &[])?;
+        let values = documents(&text)?;
         match values.as_slice() {
             [] => Err("the file is empty".into()),
             [only] if matches!(only["kind"].as_str(), Some("Config" | "Capture")) => Ok(Vec::new()),

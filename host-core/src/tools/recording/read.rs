@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::{Header, KIND, Round};
 use crate::base::syntax::{MAX_FILE_BYTES, decode, typed};
 use crate::base::text::excerpt;
+use crate::base::units::Size;
 use crate::node::input::capture::check_version;
 use crate::node::sample::PodSample;
 
@@ -94,6 +95,19 @@ fn unpack(mut packed: &[u8]) -> Result<(Vec<u8>, bool), String> {
     Ok((text, false))
 }
 
+/// A header can have its sizes as counts of bytes, where a small one has not forgotten its unit.
+fn spell_sizes(section: &mut Value) {
+    match section {
+        Value::Object(fields) => fields.values_mut().for_each(spell_sizes),
+        Value::Array(entries) => entries.iter_mut().for_each(spell_sizes),
+        _ => {
+            if let Some(bytes) = section.as_u64() {
+                *section = Size(bytes).to_string().into();
+            }
+        }
+    }
+}
+
 /// The rounds of a [`Recording`].
 pub struct Rounds<'a> {
     lines: Enumerate<Lines<'a>>,
@@ -106,8 +120,11 @@ impl Rounds<'_> {
     fn read(&mut self, line: &str) -> Result<Option<(Rc<Header>, Round)>, String> {
         let value = serde_json::from_str::<Value>(line);
         if value.as_ref().is_ok_and(|value| value["kind"] == KIND) {
-            let value = value.unwrap_or_default();
+            let mut value = value.unwrap_or_default();
             check_version(&value)?;
+            for section in ["offload", "swap"] {
+                value.get_mut(section).into_iter().for_each(spell_sizes);
+            }
             (self.header, self.state) = (Some(Rc::new(typed(value)?)), Value::Object(serde_json::Map::new()));
             return Ok(None);
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
 use swapwarden_core::base::api::{Qos, Source};
-use swapwarden_core::decide::config::Expression;
+use swapwarden_core::decide::config::Selector;
 use swapwarden_core::node::kube::{ContainerInfo, NodeInfo, PodInfo};
 use swapwarden_core::node::readings::Counters;
 use swapwarden_core::node::sample::{PodSample, Sample};
@@ -31,7 +31,7 @@ fn of_pod(metric: &str) -> String {
 
 impl Prometheus {
     /// The nodes that `selector` chooses, with each pod at the largest that it has been.
-    pub async fn fleet(&self, selector: Option<&Expression>, progress: &ProgressBar) -> Result<Fleet> {
+    pub async fn fleet(&self, selector: Option<&Selector>, progress: &ProgressBar) -> Result<Fleet> {
         progress.set_length(QUERIES);
         let ask = async |query: &str| self.query(query).await.inspect(|_| progress.inc(1));
         let amounts = async |query: &str| -> Result<ByPod<u64>> {
@@ -84,7 +84,7 @@ impl Prometheus {
 
 async fn nodes(
     ask: &impl AsyncFn(&str) -> Result<Vec<Series>>,
-    selector: Option<&Expression>,
+    selector: Option<&Selector>,
 ) -> Result<BTreeMap<String, Sample>> {
     let mut nodes: BTreeMap<String, NodeInfo> = BTreeMap::new();
     for series in ask(r#"kube_node_status_capacity{resource="memory"}"#).await? {
@@ -117,8 +117,8 @@ async fn nodes(
 }
 
 /// kube-state-metrics rewrites a label's key, so only the keys that are asked for can be found again.
-fn labels(series: &Series, selector: Option<&Expression>) -> BTreeMap<String, String> {
-    let keys = POOL_LABELS.into_iter().chain(selector.into_iter().flat_map(Expression::label_keys));
+fn labels(series: &Series, selector: Option<&Selector>) -> BTreeMap<String, String> {
+    let keys = POOL_LABELS.into_iter().chain(selector.into_iter().flat_map(Selector::label_keys));
     let rewritten =
         |key: &str| format!("label_{}", key.replace(|one: char| !one.is_ascii_alphanumeric(), "_"));
     keys.filter_map(|key| Some((key.to_owned(), series.metric.get(&rewritten(key))?.clone()))).collect()

@@ -29,18 +29,6 @@ pub struct Entry {
     pub slider: Option<String>,
 }
 
-impl Entry {
-    /// Refuses a small number with no unit: nobody means that many bytes.
-    pub fn check_unit(&self) -> Result<(), String> {
-        match self.text.parse::<f64>() {
-            Ok(number) if number > 0.0 && number < 1_048_576.0 => {
-                Err(format!("{number} means {number} bytes: add a unit, such as {number}Mi"))
-            }
-            _ => Ok(()),
-        }
-    }
-}
-
 /// The value of the list that an event came from.
 pub fn chosen(event: &Event) -> String {
     event.target_unchecked_into::<HtmlSelectElement>().value()
@@ -207,7 +195,6 @@ impl SizeField {
     pub fn html(self, on_size: Callback<(u64, Option<String>)>) -> Html {
         let SizeField { id, label, hint, measured, set, range: (least, most) } = self;
         let on_entry = move |entry: Entry| {
-            entry.check_unit()?;
             let Size(bytes) = entry.text.parse()?;
             if bytes < least {
                 return Err(format!("the least is {}", human(least)));

@@ -74,9 +74,6 @@ fn Setting(SettingProps { spec, inherited, given, edit }: &SettingProps) -> Html
     let on_entry = Callback::from({
         let (spec, edit) = (spec.clone(), edit.0.clone());
         move |entry: Entry| {
-            if matches!(spec.default, Value::Size(_) | Value::Amount(_)) {
-                entry.check_unit()?;
-            }
             let value = parse(&spec, &Given::Data(data(&spec, &entry.text)?))?;
             let is_own = value != spec.default || value != untouched;
             let (name, written) = (spec.name.clone(), is_own.then(|| write(&value)));

@@ -1,11 +1,18 @@
-//! kubectl's syntax for selectors. The host compiles this file too, so that a config has one syntax.
+//! Selectors in kubectl's syntax.
+
+use std::str::FromStr;
+
+use crate::excerpt;
 
 /// The key that stands for the pod's namespace, as in a field selector.
 pub const NAMESPACE: &str = "metadata.namespace";
 
 /// Requirements that must all hold: `tier=batch,team!=core,spot,!keep,env in (dev,test)`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Requirements(Vec<Requirement>);
+pub struct Selector {
+    text: String,
+    requirements: Vec<Requirement>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 struct Requirement {
@@ -15,27 +22,37 @@ struct Requirement {
     negated: bool,
 }
 
-impl Requirements {
-    pub fn parse(text: &str) -> Result<Requirements, String> {
+impl FromStr for Selector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Selector, String> {
         let mut in_set = false;
         let parts = text.split(|character| {
             in_set = character == '(' || (in_set && character != ')');
             character == ',' && !in_set
         });
         let requirements: Option<Vec<Requirement>> = parts.map(|part| requirement(part.trim())).collect();
-        let requirements = requirements
-            .ok_or_else(|| format!("\"{text}\" is not a selector such as tier=batch,team!=core"))?;
-        Ok(Requirements(requirements))
+        let requirements = requirements.ok_or_else(|| {
+            format!("\"{}\" is not a selector such as tier=batch,team!=core", excerpt(text, 200))
+        })?;
+        Ok(Selector { text: text.into(), requirements })
+    }
+}
+
+impl Selector {
+    /// As it was typed.
+    pub fn as_str(&self) -> &str {
+        &self.text
     }
 
-    /// The labels that they read.
+    /// The labels that it reads.
     pub fn label_keys(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|requirement| requirement.key.as_str()).filter(|&key| key != NAMESPACE)
+        self.requirements.iter().map(|requirement| requirement.key.as_str()).filter(|&key| key != NAMESPACE)
     }
 
-    /// Whether they hold for an object in this namespace, whose labels `label` looks up.
-    pub fn hold<'a>(&self, namespace: &'a str, label: impl Fn(&str) -> Option<&'a str>) -> bool {
-        self.0.iter().all(|Requirement { key, values, negated }| {
+    /// Whether it selects an object in this namespace, whose labels `label` looks up.
+    pub fn selects<'a>(&self, namespace: &'a str, label: impl Fn(&str) -> Option<&'a str>) -> bool {
+        self.requirements.iter().all(|Requirement { key, values, negated }| {
             let actual = if key == NAMESPACE { Some(namespace) } else { label(key) };
             let found = actual.is_some_and(|actual| {
                 values.as_ref().is_none_or(|values| values.iter().any(|value| value == actual))
@@ -43,6 +60,20 @@ impl Requirements {
             found != *negated
         })
     }
+}
+
+/// A regular expression for a whole selector.
+pub fn pattern() -> String {
+    let name = "[A-Za-z0-9_./-]";
+    let requirement = format!(
+        r" *(! *{name}+|{name}+( *(=|==|!=) *{name}*| +(in|notin) *\( *{name}* *(, *{name}* *)*\))?) *"
+    );
+    format!("^{requirement}(,{requirement})*$")
+}
+
+/// Whether a text has only the characters of keys and values.
+pub fn is_name(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte))
 }
 
 fn requirement(text: &str) -> Option<Requirement> {
@@ -60,8 +91,6 @@ fn requirement(text: &str) -> Option<Requirement> {
     let key = key.trim();
     let values: Option<Vec<String>> =
         values.map(|set| set.split(',').map(|value| value.trim().into()).collect());
-    let is_name =
-        |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte));
     let valid = !key.is_empty() && is_name(key) && values.iter().flatten().all(|value| is_name(value));
     valid.then(|| Requirement { key: key.into(), values, negated })
 }
@@ -79,6 +108,7 @@ mod tests {
             ("tier!=web", true),
             ("absent!=web", true),
             ("tier", true),
+            ("metadata.namespace", true),
             ("!tier", false),
             ("!absent, tier in (web, batch)", true),
             ("tier notin (web,batch)", false),
@@ -86,15 +116,15 @@ mod tests {
             ("metadata.namespace in (ci,dev)", true),
         ];
         for (text, expected) in cases {
-            let selector = Requirements::parse(text).unwrap();
-            assert_eq!(selector.hold("ci", |key| (key == "tier").then_some("batch")), expected, "{text}");
+            let selector = text.parse::<Selector>().unwrap();
+            assert_eq!(selector.selects("ci", |key| (key == "tier").then_some("batch")), expected, "{text}");
         }
     }
 
     #[test]
     fn refuses_what_is_no_selector() {
         for text in ["", "a=b,", "=b", "a b", "a in b", "a in (b", "a within (b)", "a=b=c", "tier: batch"] {
-            assert!(Requirements::parse(text).is_err(), "{text}");
+            assert!(text.parse::<Selector>().is_err(), "{text}");
         }
     }
 }
