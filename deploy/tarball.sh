@@ -17,7 +17,7 @@ ln -s swapwarden "$top/kubectl-swapwarden"
 for policy in $("$binary" policy list | awk 'NF == 0 { done = 1 } NR > 1 && !done { print $1 }'); do
   cp "$components/policy_${policy//-/_}.wasm" "$top/components/$policy.wasm"
 done
-cp -R "$repository"/{LICENSE,README.md,docs,wit} "$top"
+cp -R "$repository"/{CHANGELOG.md,LICENSE,README.md,docs,wit} "$top"
 mkdir "$top/deploy"
 cp -R "$repository"/deploy/{chart,examples,manifests,values,config.*,rbac.yaml} "$top/deploy"
 (cd "$top" && find . -type f -printf '%P\n' | sort | xargs sha256sum) > "$scratch/SHA256SUMS"
