@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use swapwarden_core::decide::config::{Config, Mode};
 
-use super::{ENFORCE, HELMS, STORED_VALUES, find, items, render, template, text};
-use crate::support::{swapwarden, write};
+use super::{ENFORCE, HELMS, STORED_VALUES, find, helm, items, render, template, text};
+use crate::support::{Run, swapwarden, write};
 
 /// As `verb resource`.
 fn permissions(objects: &[Value], role: &str) -> BTreeSet<String> {
@@ -141,6 +141,17 @@ fn the_chart_takes_the_settings_that_the_agent_takes() {
     let objects = render(&format!("--values {}/values.json", folder.path().display()));
     let rendered = text(&find(&objects, "ConfigMap", "swapwarden")["data"]["observe.yaml"]);
     assert_eq!(Config::parse(rendered.as_bytes()).unwrap().settings["swap-for"], swap_for);
+}
+
+#[test]
+fn the_notes_show_how_helm_has_read_a_list_of_selectors() {
+    let install =
+        "install swapwarden deploy/chart --dry-run=client --set config.settings.expendable={a=b,c=d}";
+    let notes = Run::of(&mut helm("deploy", install), b"").ok();
+    assert!(
+        notes.contains(r#"expendable has 2 entries, and each counts by itself: ["a=b","c=d"]"#),
+        "{notes}"
+    );
 }
 
 #[test]
