@@ -17,6 +17,8 @@ from harness.trial import Trial
 from harness.workloads import Program
 
 SANDBOX_MIB, REQUEST_MIB, SWAP_GIB = 150, 32, 6
+# LimitedSwap gives swap in proportion to the request. With this one, the scheduler stops before RAM runs out.
+TUNED_REQUEST_MIB = 44
 SWAP = f"swapoff --all && mkswap /dev/vdc {SWAP_GIB << 20} && swapon /dev/vdc"
 FIRST_PORT = 20_000
 # One more sandbox is asked for this often, and one of those that run is queried.
@@ -42,19 +44,20 @@ def _offloading(each_mib: int) -> Json:
 
 
 class Sandboxes:
-    def __init__(self, trial: Trial, swap_command: str, behavior: str) -> None:
+    def __init__(self, trial: Trial, swap_command: str, behavior: str, request: int = REQUEST_MIB) -> None:
         kubelet = {"memorySwap": {"swapBehavior": behavior}}
         self.node = trial.boot(kubelet, (), before_kubelet=lambda machine: machine.run(swap_command))
         self.node.machine.throttle_swap(True)
         crowd.start_controllers(self.node)
         self.wake_seconds: list[float] = []
-        self._dice = random.Random(1)
+        self.unanswered = 0
+        self._dice, self._request = random.Random(1), request
 
     def add(self) -> None:
         """Asks the scheduler for one more, and lets the time until the next pass."""
         number = len(self.node.uids)
         command = f"python3 {crowd.LIB}/sandbox.py {SANDBOX_MIB} {FIRST_PORT + number}"
-        manifest = Program(f"sandbox-{number}", command, REQUEST_MIB, labels={"app": "sandbox"}).manifest()
+        manifest = Program(f"sandbox-{number}", command, self._request, labels={"app": "sandbox"}).manifest()
         del manifest["spec"]["nodeName"]
         self.node.uids[f"sandbox-{number}"] = self.node.api.create(PODS, manifest)["metadata"]["uid"]
         self.wake_one()
@@ -62,7 +65,9 @@ class Sandboxes:
     def wake_one(self) -> None:
         began = time.monotonic()
         if loaded := self.loaded():
-            self.wake_seconds += self.query([self._dice.choice(loaded)])
+            answer = self.query([self._dice.choice(loaded)])
+            self.wake_seconds += answer
+            self.unanswered += not answer
         time.sleep(max(0, began + ARRIVAL_SECONDS - time.monotonic()))
 
     def loaded(self) -> list[int]:
@@ -75,66 +80,81 @@ class Sandboxes:
         answers = self.node.machine.run(f"python3 {crowd.LIB}/query.py {ports}", 600)
         return [float(line.split()[1]) for line in answers.splitlines()]
 
-    def pending(self) -> int:
-        return sum("nodeName" not in pod["spec"] for pod in self.node.api.get(PODS)["items"])
+    def pending(self) -> list[Json]:
+        return [pod for pod in self.node.api.get(PODS)["items"] if "nodeName" not in pod["spec"]]
 
-    def is_one_lost(self) -> bool:
-        return any(life.ended for name in self.node.uids for life in self.node.lives(name))
+    def are_wanted(self) -> bool:
+        return len(self.pending()) < SURPLUS and len(self.node.uids) < MOST_SANDBOXES
+
+    def lost(self) -> int:
+        """Those that ended, or never started."""
+        failed = (pod for pod in self.node.api.get(PODS)["items"] if pod["status"]["phase"] == "Failed")
+        return len({*self.ended(), *(pod["metadata"]["name"] for pod in failed)})
+
+    def ended(self) -> list[str]:
+        return [name for name in self.node.uids if any(life.ended for life in self.node.lives(name))]
 
     def waking(self) -> str:
-        return (
-            f"a query took {median(self.wake_seconds):.2f} s (median), at most {max(self.wake_seconds):.2f} s"
-        )
+        return f"{_spread(self.wake_seconds)}, and {self.unanswered} got no answer"
 
 
-def _until_one_is_lost(trial: Trial, swap_command: str, behavior: str) -> None:
-    """Nothing stops the arrivals, so the count is the most that had loaded at once: its best moment."""
-    sandboxes, most = Sandboxes(trial, swap_command, behavior), 0
+def _spread(seconds: list[float]) -> str:
+    return f"a query took {median(seconds):.2f} s (median), at most {max(seconds):.2f} s"
+
+
+def without_swap(trial: Trial) -> None:
+    """Sandboxes arrive on a node with no swap and no agent, until one is lost."""
+    sandboxes, most = Sandboxes(trial, "swapoff --all", "NoSwap"), 0
     trial.measure_only()
-    while (
-        not sandboxes.is_one_lost()
-        and sandboxes.pending() < SURPLUS
-        and len(sandboxes.node.uids) < MOST_SANDBOXES
-    ):
+    # Nothing stops the arrivals, so the count is the most that had loaded at once: its best moment.
+    while not sandboxes.ended() and sandboxes.are_wanted():
         most = max(most, len(sandboxes.loaded()))
         sandboxes.add()
     trial.expect(most > 0, "no sandbox loaded")
     trial.note(f"{most} sandboxes before the first loss; {sandboxes.waking()}")
 
 
-def without_swap(trial: Trial) -> None:
-    """Sandboxes arrive on a node with no swap and no agent, until one is lost."""
-    _until_one_is_lost(trial, "swapoff --all", "NoSwap")
-
-
 def with_limited_swap(trial: Trial) -> None:
-    """Likewise, with the kubelet's LimitedSwap on 6 GiB of swap."""
-    _until_one_is_lost(trial, SWAP, "LimitedSwap")
+    """The kubelet alone, on 6 GiB of swap with tuned requests: none is lost, the surplus stays Pending."""
+    sandboxes = Sandboxes(trial, SWAP, "LimitedSwap", TUNED_REQUEST_MIB)
+    while sandboxes.are_wanted():
+        sandboxes.add()
+    _judge_full_node(trial, sandboxes)
+
+
+def _judge_full_node(trial: Trial, sandboxes: Sandboxes) -> None:
+    """With the agent or without, a sandbox counts only if it answers at the end."""
+    trial.stay_quiet(60)
+    placed = len(sandboxes.node.uids) - len(sandboxes.pending())
+    answers = sandboxes.query(list(range(placed)))
+    trial.stay_quiet(30)
+    pending, lost = sandboxes.pending(), sandboxes.lost()
+    trial.expect(len(answers) == placed, f"{len(answers)} of {placed} sandboxes answered")
+    trial.expect(not lost, f"{lost} sandboxes were lost")
+    trial.expect(pending, "no sandbox stayed Pending")
+    trial.note(f"{len(answers)} of {placed} sandboxes answered, {lost} lost, {len(pending)} Pending")
+    if pending:
+        conditions = pending[0]["status"].get("conditions", [])
+        trial.note("the scheduler said: " + " ".join(one.get("message", "") for one in conditions))
+    trial.note(sandboxes.waking())
+    if answers:
+        trial.note(f"queried one after another, {_spread(answers)}")
 
 
 def with_offloading(trial: Trial) -> None:
     """The same swap with offloading: none is lost, the surplus stays Pending, and plan predicts the count."""
     sandboxes, predicted = Sandboxes(trial, SWAP, "LimitedSwap"), ""
     node, agent = sandboxes.node, trial.start_agent(_offloading(200))
-    while sandboxes.pending() < SURPLUS and len(node.uids) < MOST_SANDBOXES:
+    while sandboxes.are_wanted():
         sandboxes.add()
         if len(node.uids) == PLANNED_FROM:
             for _ in range(MEASURING_SECONDS // ARRIVAL_SECONDS):
                 sandboxes.wake_one()
             predicted = _predict(node, agent)
-    trial.stay_quiet(60)
-    placed = len(node.uids) - sandboxes.pending()
-    answers = sandboxes.query(list(range(placed)))
-    trial.stay_quiet(30)
-    trial.expect(len(answers) == placed, f"{len(answers)} of {placed} sandboxes answered")
-    trial.expect(sandboxes.pending() > 0, "no sandbox stayed Pending")
+    _judge_full_node(trial, sandboxes)
     history = node.taint_history(FULL_TAINT)
     tainted = sum(after and not before for before, after in pairwise(history))
     trial.expect(tainted == 1, f"the taint was set {tainted} times")
-    trial.note(f"{len(answers)} sandboxes, and {sandboxes.pending()} Pending; {sandboxes.waking()}")
-    trial.note(
-        f"queried one after another, each took {median(answers):.2f} s (median), at most {max(answers):.2f} s"
-    )
     trial.note(f"at {PLANNED_FROM} sandboxes, plan predicted {predicted}")
     agent.save_recording()
 
