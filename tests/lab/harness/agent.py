@@ -16,6 +16,7 @@ WATCHING_SECONDS = 15
 TAINT = "swapwarden.io/memory-pressure"
 FULL_TAINT = "status-taint.cluster-autoscaler.kubernetes.io/swapwarden-full"
 POLICY_FILE = "/etc/swapwarden/policy.wasm"
+STATE_FOLDER = "/var/lib/swapwarden"
 OBSERVE: Json = {"apiVersion": "swapwarden.io/v1"}
 ENFORCE: Json = OBSERVE | {
     "mode": "enforce",
@@ -41,7 +42,15 @@ class Agent:
         machine.write("/etc/swapwarden/kubeconfig", api.guest_kubeconfig({"token": token}))
         machine.write("/usr/local/bin/swapwarden", BINARY.read_bytes(), mode=0o755)
         self.configure(config)
-        machine.run("sync && systemctl start swapwarden")
+        machine.run("sync")
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """Starts the installed agent with no history. In that of a saved node, the clock would jump."""
+        self._node.machine.run(f"rm -rf {STATE_FOLDER} && systemctl start swapwarden")
+        self.wait_until_ready()
+
+    def wait_until_ready(self) -> None:
         wait_for("the agent to be ready (see agent.jsonl)", lambda: self.get("/readyz") is not None, 300)
 
     def configure(self, config: Json) -> None:

@@ -111,11 +111,13 @@ class Node:
             self._add_priority_class(pod.priority)
             self.uids[pod.name] = self.api.create(PODS, pod.manifest())["metadata"]["uid"]
 
-    def deploy(self, *pods: Pod) -> None:
+    def deploy(self, *pods: Pod, replicas: int = 1) -> None:
         """Makes a Deployment of each. The cluster must have its controllers."""
         for pod in pods:
             self._add_priority_class(pod.priority)
-            self.api.create(DEPLOYMENTS, pod.deployment())
+            deployment = pod.deployment()
+            deployment["spec"]["replicas"] = replicas
+            self.api.create(DEPLOYMENTS, deployment)
         for pod in pods:
             self.uids[pod.name] = wait_for(f"a pod of {pod.name}", partial(self.every_uid, pod.name), 90)[0]
 

@@ -8,12 +8,13 @@ import time
 from collections.abc import Mapping, Sequence
 
 from . import host, image, markdown
+from .check import Check, Result
 from .paths import BINARY, LOGS
 from .processes import LabError, say
-from .trial import Check, Result, Trial
+from .trial import Scenario
 
 
-def main(checks: Mapping[str, Check]) -> int:
+def main(checks: Mapping[str, Scenario]) -> int:
     parser = argparse.ArgumentParser(
         description="Runs the end-to-end checks on a real Kubernetes node in QEMU.",
         epilog="checks:\n" + "\n".join(f"  {name:18}{check.__doc__}" for name, check in checks.items()),
@@ -33,7 +34,7 @@ def main(checks: Mapping[str, Check]) -> int:
         shutil.rmtree(logs, ignore_errors=True)
         logs.mkdir(parents=True)
         say(f"{name}: {checks[name].__doc__}")
-        results.append(Trial(name, logs, with_agent=not arguments.no_agent).run(checks[name]))
+        results.append(Check(name, logs, with_agent=not arguments.no_agent).run(checks[name]))
         say(f"{name}: {'; '.join(results[-1].wrong) or 'ok'}")
 
     report = table(results)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
+import scenarios
 from harness.processes import run_raw
 
-from . import mechanisms, scenarios
+from . import mechanisms
 from .measures import Outcome, select
 
 RIGHT, KERNEL, WRONG = 0x0072B2, 0x8A6D00, 0xD55E00
@@ -15,7 +16,7 @@ LEFT_MARGIN = 0.1
 
 def draw(outcomes: Sequence[Outcome], file: Path) -> None:
     """One panel for each mechanism, with the same rows and scale."""
-    names = [name for name in scenarios.ALL if any(one.run.name == name for one in outcomes)]
+    names = [name for name in scenarios.SEEDED if any(one.run.name == name for one in outcomes)]
     longest = max(1, *(one.full_stall_seconds for one in outcomes))
     height = 110 + 24 * len(names)
     script = [

@@ -38,7 +38,11 @@ def _prepare(base: Path, folder: Path, mechanism: Mechanism) -> None:
             node.machine.run("systemctl restart kubelet")
             time.sleep(KUBELET_START_SECONDS)
         if mechanism.is_swapwarden:
-            Agent(node).start(BRAKING)
-        node.machine.run(mechanism.command)
-        time.sleep(WATCHING_SECONDS)
+            # It is saved installed but stopped, and each run starts it with no history.
+            agent = Agent(node)
+            agent.start(BRAKING)
+            agent.stop()
+        else:
+            node.machine.run(mechanism.command)
+            time.sleep(WATCHING_SECONDS)
         node.save()

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
+from harness import witness
 from harness.json_lines import Json, JsonLines
 from harness.trace import MIB
 
-from . import witness
 from .run import Run
 
 
-def measure(run: Run, samples: Sequence[Json], decided_at: float) -> float | None:
+def measure(run: Run, samples: Sequence[Json], decided_at: float, swap_cost: float) -> float | None:
     if run.mechanism.is_swapwarden:
-        return _of_agent(run, samples, decided_at)
+        return _of_agent(run, samples, decided_at, swap_cost)
     if run.mechanism.hand != "kubelet":
         return None
     threshold = float(run.mechanism.kubelet_threshold.removesuffix("Mi"))
@@ -19,14 +19,14 @@ def measure(run: Run, samples: Sequence[Json], decided_at: float) -> float | Non
     return decided_at - crossed if crossed else None
 
 
-def _of_agent(run: Run, samples: Sequence[Json], decided_at: float) -> float | None:
+def _of_agent(run: Run, samples: Sequence[Json], decided_at: float, swap_cost: float) -> float | None:
     """None unless its headroom was below the threshold that it logged: a forecast has no crossing."""
     records = JsonLines(run.folder / "agent.jsonl").read()
     decision = next(record for record in records if record.get("action") == "evict")
     threshold, available = (decision.get(key, 0) / MIB for key in ("threshold_bytes", "available_bytes"))
 
     def headroom(sample: Json) -> float:
-        return witness.headroom(sample, run.scenario.swap_cost)
+        return witness.headroom(sample, swap_cost)
 
     before, after = witness.at(samples, decided_at - 2), witness.at(samples, decided_at)
     if available >= threshold or headroom(before) <= headroom(after):

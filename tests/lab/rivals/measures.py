@@ -1,20 +1,19 @@
 """Judges a saved run, by the same rules for every mechanism."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness import removals, valkey
+import scenarios
+from harness import removals, valkey, witness
 from harness.json_lines import Json
+from harness.proofs import SHORT, Evidence, Finding
 from harness.removals import KERNEL, UNKNOWN, Removal
-from harness.saved_node import Kind
+from harness.steps import DAEMON
 from harness.trace import Trace
+from harness.verdict import Expected, judge
 
-from . import latency, witness
-from .proofs import SHORT, Evidence, Thrashed
+from . import latency
 from .run import Run
-from .steps import DAEMON
-from .story import Graceful, Shielded
 
 HUNG = "the node hung"
 
@@ -22,6 +21,7 @@ HUNG = "the node hung"
 @dataclass(frozen=True)
 class Outcome:
     run: Run
+    expected: Expected
     removed: list[Removal]
     # What became of the causes. A kernel kill of exactly the cause is no success, and no harm either.
     causes_removed: int
@@ -73,7 +73,7 @@ class Outcome:
 
     @property
     def counts_as_wrong(self) -> bool:
-        return bool(self.faults) and not self.void and not self.run.scenario.report_only
+        return bool(self.faults) and not self.void and not self.expected.report_only
 
 
 def select(outcomes: Sequence[Outcome], mechanism: str, *names: str) -> list[Outcome]:
@@ -81,51 +81,37 @@ def select(outcomes: Sequence[Outcome], mechanism: str, *names: str) -> list[Out
 
 
 def measure(run: Run) -> Outcome:
-    record, scenario = run.saved(), run.scenario
+    record = run.saved()
     assert record, "only a saved run can be measured"
     trace = Trace(run.folder / "trace.jsonl")
     start, end = record["began_at"], record["ended_at"]
     samples = [sample for sample in trace.samples() if sample["time"] <= end]
     evidence = Evidence(trace, samples, record["uids"])
     removed = [Removal(**fields) for fields in record["removals"]]
-    of_causes = [one for one in removed if one.pod in scenario.causes]
-    culprits = (scenario.leak,) if isinstance(scenario, Shielded) else scenario.causes
-    culprit_uids = {uid for name in culprits for uid in record["uids"].get(name, [])}
-    harm = [one for one in removed if one.pod not in culprits]
-    left = Counter(scenario.causes) - Counter(one.pod for one in of_causes)
-
-    # swapwarden answers for the kubelet that it keeps as a backstop.
-    by_others = [one for one in of_causes if one.by != run.mechanism.hand]
-    faults = [f"{one.by} took {one.pod}" for one in removed if one in harm or one in by_others]
-    if isinstance(scenario, Graceful):
-        graces = [
-            (one.pod, one.gone_at - one.decided_at) for one in of_causes if one.gone_at and one.decided_at
-        ]
-        faults += [f"{pod} was cut short" for pod, seconds in graces if seconds < scenario.seconds]
-    faults += [f"{name} was left" for name in left]
-    faults += _node_faults(run, record)
-    findings = [proof.examine(evidence) for proof in scenario.proofs]
+    expected, swap_cost = Expected(**record["expected"]), record["swap_cost"]
+    verdict = judge(expected, removed, run.mechanism.hand)
+    of_causes, harm = verdict.of_causes, verdict.harm
+    culprit_uids = {uid for name in expected.culprits for uid in record["uids"].get(name, [])}
+    findings = [Finding(*fields) for fields in record["findings"]]
     unproven = "; ".join(finding.text for finding in findings if not finding.holds)
     # Harm can cut a scenario short, and must not make its run void.
     is_cut_short = any(one.by != UNKNOWN for one in harm)
 
-    thrashes = any(isinstance(proof, Thrashed) for proof in scenario.proofs)
-    onset = witness.thrashing_onset(samples) if thrashes else None
-    shortage = min(
-        filter(None, [witness.first_short(samples, SHORT, scenario.swap_cost), onset]), default=None
-    )
+    onset = witness.thrashing_onset(samples) if record["thrashes"] else None
+    shortage = min(filter(None, [witness.first_short(samples, SHORT, swap_cost), onset]), default=None)
     freed = min((one.gone_at for one in of_causes if one.gone_at), default=None)
     acted = _first_decision(removed, run.mechanism.hand)
     # A replacement that goes in the aftermath is neither asked for nor harm.
-    asked_for = of_causes[: len(scenario.causes)]
+    asked_for = of_causes[: len(expected.causes)]
     return Outcome(
         run=run,
+        expected=expected,
         removed=removed,
         causes_removed=sum(one.by == run.mechanism.hand for one in asked_for),
         causes_killed_by_kernel=sum(one.by == KERNEL for one in of_causes),
-        causes_left=left.total(),
+        causes_left=verdict.causes_left,
         harm=harm,
-        valkey_shares=valkey.shares(run.folder, start, end) if scenario.node is Kind.CROWDED else [],
+        valkey_shares=valkey.shares(run.folder, start, end) if run.name in scenarios.ON_CROWDED_NODE else [],
         failed_probes=valkey.failed_probes(run.folder),
         others_stall_seconds=witness.others_stall(samples, start, culprit_uids),
         others_thrashing_stall_seconds=onset and witness.others_stall(samples, onset, culprit_uids),
@@ -134,14 +120,14 @@ def measure(run: Run) -> Outcome:
         full_stall_seconds=witness.rise(samples, witness.full_stall, start, end),
         relief_seconds=freed - shortage if freed and shortage else None,
         share_in_use=witness.share_in_use(witness.at(samples, acted)) if acted else None,
-        latency_seconds=latency.measure(run, samples, acted) if acted and not onset else None,
+        latency_seconds=latency.measure(run, samples, acted, swap_cost) if acted and not onset else None,
         thrashing_stall_seconds=onset
         and witness.rise(samples, witness.pods_stall, onset, onset + witness.THRASHING_SPAN),
-        growth=evidence.fastest_growth(scenario.causes[0]) if scenario.causes else None,
+        growth=evidence.fastest_growth(expected.causes[0]) if expected.causes else None,
         agent_mib=record["agent_mib"],
         seconds=end - start,
-        faults=faults,
-        evidence=[finding.text for finding in findings],
+        faults=verdict.faults + record["wrong"] + _node_faults(run, record),
+        evidence=[finding.text for finding in findings] + record["notes"],
         void=f"void: {unproven}" if unproven and not is_cut_short else None,
     )
 

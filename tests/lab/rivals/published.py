@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple
 from typing import get_type_hints
 
+import scenarios
 from harness import markdown
 from harness.paths import REPOSITORY
 
-from . import mechanisms, scenarios
+from . import mechanisms
 from .measures import HUNG
 from .score import Score, totals
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from statistics import median
 
-from harness import markdown
+import scenarios
+from harness import markdown, witness
 
-from . import mechanisms, scenarios, score, side_effects, witness
+from . import mechanisms, score, side_effects
 from .measures import Outcome, select
 
 # The scenarios in which one pod's steady growth crosses a threshold.
@@ -55,7 +56,7 @@ def _by_scenario(outcomes: Sequence[Outcome]) -> str:
 
     rows = [
         [name, *(cell(select(outcomes, mechanism, name)) for mechanism in mechanisms.ALL)]
-        for name in scenarios.ALL
+        for name in scenarios.SEEDED
         if any(one.run.name == name for one in outcomes)
     ]
     return markdown.table(["Scenario", *mechanisms.ALL], rows)
@@ -98,7 +99,7 @@ def _every_run(outcomes: Sequence[Outcome]) -> str:
         "Scenario": lambda one: one.run.name,
         "Mechanism": lambda one: one.run.mechanism.name,
         "Seed": lambda one: str(one.run.seed),
-        "Causes removed": lambda one: f"{one.causes_removed} of {len(one.run.scenario.causes)}",
+        "Causes removed": lambda one: f"{one.causes_removed} of {len(one.expected.causes)}",
         "By the kernel": lambda one: str(one.causes_killed_by_kernel),
         "Other pods lost": lambda one: str(len(one.harm)),
         "Valkey's worst second": lambda one: _percent(one.valkey_share),

@@ -1,24 +1,26 @@
 """One scenario under one mechanism. It only gathers evidence: measures.py does the judging."""
 
 import hashlib
+import inspect
 import json
 import shutil
 import time
-from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from harness import removals, saved_node, valkey
-from harness.agent import Agent
+import scenarios
+from harness import proofs, removals, saved_node, steps, valkey
+from harness.agent import WATCHING_SECONDS, Agent
+from harness.dice import Dice
 from harness.json_lines import Json
 from harness.node import LEASE_GRACE_SECONDS, Node
 from harness.paths import BINARY, REPOSITORY
 from harness.processes import LabError
+from harness.saved_node import Kind
+from harness.trial import Scenario, Trial
 
-from . import guarded_node, scenarios, work
+from . import guarded_node, work
 from .mechanisms import Mechanism
-from .steps import AFTERMATH_SECONDS, Step
-from .story import Scenario
 
 RESULTS = REPOSITORY / "target/rivals"
 # Beyond the calm seconds, for the node to wake.
@@ -40,7 +42,7 @@ class Run:
 
     @property
     def scenario(self) -> Scenario:
-        return scenarios.draw(self.name, self.seed)
+        return scenarios.SEEDED[self.name]
 
     @property
     def folder(self) -> Path:
@@ -53,32 +55,52 @@ class Run:
         return record if record.get("inputs") == self._inputs() else None
 
     def perform(self) -> None:
-        scenario, inputs = self.scenario, self._inputs()
-        image = guarded_node.build(scenario.node, self.mechanism)
+        inputs = self._inputs()
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(parents=True)
-        with ExitStack() as stack:
-            node = saved_node.restore(stack, image, scenario.node, self.folder)
-            node.machine.throttle_swap(scenario.slow_disk)
-            agent = Agent(node) if self.mechanism.is_swapwarden else None
-            time.sleep(WAKING_SECONDS + valkey.CALM_SECONDS)
-            began_at = time.time()
-            step_seconds = [_play(step, node, agent) for step in scenario.steps]
-            time.sleep(AFTERMATH_SECONDS)
-            record = {"inputs": inputs, "began_at": began_at} | _gather(node, agent)
-            record["work"] = work.gather(node, scenario.steps, step_seconds)
+        record = {"inputs": inputs} | _Contest(self).run(self.scenario)
         (self.folder / "run.json").write_text(json.dumps(record, indent=2))
 
     def _inputs(self) -> list[str]:
-        binary = [hashlib.sha256(BINARY.read_bytes()).hexdigest()] if self.mechanism.is_swapwarden else []
-        return [repr(self.scenario), repr(self.mechanism), *binary]
+        files = [Path(inspect.getfile(self.scenario)), Path(steps.__file__), Path(proofs.__file__)]
+        files += [BINARY] if self.mechanism.is_swapwarden else []
+        return [repr(self.mechanism), *(hashlib.sha256(file.read_bytes()).hexdigest() for file in files)]
 
 
-def _play(step: Step, node: Node, agent: Agent | None) -> float:
-    """Returns the seconds that it took."""
-    began = time.monotonic()
-    step.play(node, agent)
-    return time.monotonic() - began
+class _Contest(Trial):
+    """Its sizes come from the seed, and its node is guarded by the run's mechanism."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run.folder, Dice(f"{run.name} {run.seed}"), with_agent=run.mechanism.is_swapwarden)
+        self._mechanism = run.mechanism
+
+    def run(self, scenario: Scenario) -> Json:
+        with self.stack:
+            scenario(self)
+            time.sleep(steps.AFTERMATH_SECONDS)
+            record = _gather(self.node, self.agent)
+            return record | {
+                "began_at": self.began_at,
+                "uids": self._uids(),
+                "expected": asdict(self.expected),
+                "findings": self._examine(record["ended_at"]),
+                "wrong": self.wrong,
+                "notes": self.notes,
+                "swap_cost": self.swap_cost,
+                "thrashes": any(isinstance(proof, proofs.Thrashed) for proof in self.proofs),
+                "work": work.gather(self),
+            }
+
+    def _guard(self, kind: Kind) -> None:
+        self._node = saved_node.restore(
+            self.stack, guarded_node.build(kind, self._mechanism), kind, self._logs
+        )
+        calm_seconds = WAKING_SECONDS + valkey.CALM_SECONDS
+        if self._with_agent:
+            self.agent = Agent(self._node)
+            self.agent.start_afresh()
+            calm_seconds = max(calm_seconds, WATCHING_SECONDS)
+        time.sleep(calm_seconds)
 
 
 def _gather(node: Node, agent: Agent | None) -> Json:
@@ -93,7 +115,6 @@ def _gather(node: Node, agent: Agent | None) -> Json:
     lost = [one for one in found if (one.decided_at or one.gone_at or 0) <= ended_at]
     record = {
         "ended_at": ended_at,
-        "uids": {name: node.every_uid(name) for name in node.uids},
         "not_ready_seconds": not_ready_seconds,
         "hung": journal is None,
         "removals": [asdict(removal) for removal in lost],

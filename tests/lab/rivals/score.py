@@ -45,7 +45,7 @@ class Score:
 def of(outcome: Outcome) -> Score:
     return Score(
         *outcome.run.key,
-        causes=len(outcome.run.scenario.causes),
+        causes=len(outcome.expected.causes),
         causes_removed=outcome.causes_removed,
         causes_killed_by_kernel=outcome.causes_killed_by_kernel,
         causes_left=outcome.causes_left,

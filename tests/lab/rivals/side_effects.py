@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import median
 
+import scenarios
 from harness import markdown
 
-from . import mechanisms, scenarios
+from . import mechanisms
 from .measures import Outcome, select
 
 # The share of its calm rate at which one of Valkey's seconds counts as good.

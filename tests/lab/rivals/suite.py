@@ -2,11 +2,12 @@
 
 import argparse
 
+import scenarios
 from harness.paths import BINARY
 from harness.processes import LabError, say
 from harness.suite import prepare
 
-from . import chart, mechanisms, published, report, scenarios, score
+from . import chart, mechanisms, published, report, score
 from .measures import measure
 from .run import RESULTS, Run
 
@@ -17,6 +18,7 @@ def main() -> int:
         Run(name, mechanisms.ALL[mechanism], seed)
         for name in arguments.names
         for mechanism in arguments.under
+        if mechanism == mechanisms.SWAPWARDEN.name or name not in scenarios.AGENT_ONLY
         for seed in arguments.seeds
     ]
     if arguments.publish and not (arguments.again or arguments.report):
@@ -58,17 +60,15 @@ def _is_open(run: Run) -> bool:
 
 
 def _parse() -> argparse.Namespace:
-    listed = scenarios.USUAL | scenarios.CONTROLS
-    listing = "\n".join(f"  {name:18}{draw.__doc__}" for name, draw in listed.items())
+    listed = scenarios.USUAL | scenarios.AGENT_ONLY | scenarios.CONTROLS
+    listing = "\n".join(f"  {name:22}{scenario.__doc__}" for name, scenario in listed.items())
     parser = argparse.ArgumentParser(
         description="Measures swapwarden beside its rivals, on a real node in QEMU. Valid runs are kept.",
         epilog=f"scenarios:\n{listing}\n  {', '.join(scenarios.LADDER)}: the burst at so many MiB/s\n\n"
         "Exit status: 1 if swapwarden is wrong in a run; 2 if a run has no valid result.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument(
-        "names", nargs="*", metavar="SCENARIO", help="default: all but the controls and burst-N"
-    )
+    parser.add_argument("names", nargs="*", metavar="SCENARIO", help="default: those of the published table")
     parser.add_argument("--under", nargs="+", choices=mechanisms.ALL, help="default: all")
     parser.add_argument("--seeds", nargs="+", type=int, default=[1], help="for every mechanism (default: 1)")
     daily = f"by default only swapwarden, in {', '.join(scenarios.DAILY)}"
@@ -81,8 +81,13 @@ def _parse() -> argparse.Namespace:
     arguments = parser.parse_args()
     arguments.names = arguments.names or list(scenarios.DAILY if arguments.daily else scenarios.USUAL)
     arguments.under = arguments.under or ([mechanisms.SWAPWARDEN.name] if arguments.daily else mechanisms.ALL)
-    if unknown := set(arguments.names) - set(scenarios.ALL):
+    if unknown := set(arguments.names) - set(scenarios.SEEDED):
         parser.error(f"no such scenario: {', '.join(sorted(unknown))}")
+    if agent_only := [name for name in arguments.names if name in scenarios.AGENT_ONLY]:
+        if arguments.publish:
+            parser.error(f"{agent_only[0]} is not in the published table: leave out --publish")
+        if mechanisms.SWAPWARDEN.name not in arguments.under:
+            parser.error(f"{agent_only[0]} runs only under swapwarden")
     if mechanisms.SWAPWARDEN.name in arguments.under and not BINARY.is_file():
         parser.error(f"{BINARY} is missing: run make build, or set SWAPWARDEN_BINARY")
     return arguments

@@ -7,7 +7,7 @@ import json
 import tempfile
 from urllib.parse import urlencode
 
-from harness import helm, policies, scenarios
+from harness import helm, policies
 from harness.agent import ENFORCE, TAINT
 from harness.json_lines import Json
 from harness.node import Node
@@ -15,6 +15,8 @@ from harness.paths import BINARY
 from harness.processes import background, free_port, run, run_raw, wait_for
 from harness.trial import Trial
 from harness.workloads import NODE_NAME
+
+from . import small
 
 # Soft pressure at once, and no eviction for an hour: the taint, and nothing else.
 TAINTING: Json = {"default.soft-headroom": "99%", "default.soft-grace-seconds": 3600}
@@ -35,7 +37,7 @@ def release(trial: Trial) -> None:
     trial.expect(int(niceness) < 0, "the agent could not raise its CPU priority")
     prometheus = _start_prometheus(trial, node, agent.port)
 
-    node.start(scenarios.B)
+    node.start(small.B)
     decision = trial.expect_eviction("subject", 150)
     swap = max(usage.swap for usage in node.usage("subject"))
     trial.expect(swap >= 300, "it went before it had used half of its allowance")

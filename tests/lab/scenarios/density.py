@@ -12,6 +12,7 @@ from harness.json_lines import Json
 from harness.node import PODS, Node
 from harness.paths import BINARY
 from harness.processes import run
+from harness.saved_node import Kind
 from harness.trace import MIB
 from harness.trial import Trial
 from harness.workloads import Program
@@ -168,7 +169,7 @@ def _predict(node: Node, agent: Agent) -> str:
 
 def offload_crowded(trial: Trial) -> None:
     """Offloading frees 30% of the crowded node's pods' RAM in 10 minutes, and costs Valkey at most 5%."""
-    node = trial.boot_crowded()
+    node = trial.restore(Kind.CROWDED)
     agent = trial.start_agent()
     trial.stay_quiet(valkey.CALM_SECONDS + 2)
 

@@ -7,6 +7,7 @@ from harness.agent import WATCHING_SECONDS
 from harness.node import PODS
 from harness.paths import REPOSITORY
 from harness.processes import wait_for
+from harness.saved_node import Kind
 from harness.trial import Trial
 from harness.workloads import Pod, steady
 
@@ -15,7 +16,7 @@ RULE = REPOSITORY / "deploy/examples/ci-notebooks-jvms.yaml"
 
 def ci_notebooks_and_jvms(trial: Trial) -> None:
     """An active notebook grows: only the younger of two CI jobs goes, and the JVM has no swap."""
-    node = trial.boot_crowded()
+    node = trial.restore(Kind.CROWDED)
     agent = trial.start_agent()
     changed_at = time.time()
     node.machine.write("/etc/swapwarden/config.yaml", RULE.read_bytes())

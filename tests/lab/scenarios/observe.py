@@ -1,10 +1,11 @@
 """Observe mode names the pod that enforce mode evicts, and changes nothing."""
 
-from harness import scenarios
 from harness.agent import OBSERVE, TAINT
 from harness.processes import wait_for
 from harness.trial import QUIET_SECONDS, Trial
 from harness.workloads import BYSTANDERS, Pod
+
+from . import small
 
 OPTED_OUT = Pod("opted-out", "hot=20 rest=1000", request=32, annotations={"swapwarden.io/swap": "disabled"})
 
@@ -12,12 +13,12 @@ OPTED_OUT = Pod("opted-out", "hot=20 rest=1000", request=32, annotations={"swapw
 def leak(trial: Trial) -> None:
     """Scenario B in observe mode: the same verdict, and no change."""
     # Soon after the verdict the kernel kills the pod, as nothing stops the leak.
-    _observe(trial, scenarios.B, "hard", seconds=0)
+    _observe(trial, small.B, "hard", seconds=0)
 
 
 def thrashing(trial: Trial) -> None:
     """Scenario D in observe mode: the same verdict, and no change."""
-    _observe(trial, scenarios.D, "soft", seconds=QUIET_SECONDS)
+    _observe(trial, small.D, "soft", seconds=QUIET_SECONDS)
 
 
 def _observe(trial: Trial, subject: Pod, pressure: str, seconds: float) -> None:

@@ -4,19 +4,20 @@ import json
 import time
 from dataclasses import replace
 
-from harness import image, scenarios
+from harness import image
 from harness.agent import ENFORCE
 from harness.machine import Machine
 from harness.node import KUBELET_CONFIG, Node
 from harness.processes import wait_for
 from harness.trial import Trial
 
+from . import small
 from .swap_limits import SWAP_LIMIT
 
 CONTAINERD = "/etc/containerd/config.toml"
 ASKED_MIB = 200
 # The kubelet would let it have about 600 MiB of swap.
-LEAK = replace(scenarios.B, annotations={SWAP_LIMIT: f"{ASKED_MIB}Mi"})
+LEAK = replace(small.B, annotations={SWAP_LIMIT: f"{ASKED_MIB}Mi"})
 # Debian has no containerd shim for runsc, so runc's shim starts it.
 RUNSC = """
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runsc]
@@ -78,7 +79,7 @@ def zswap(trial: Trial) -> None:
     _leak_within_its_limit(trial, node, asked_mib=500)
     began = time.time()
     # What does not fit in RAM fits in the pool, and so never reaches the disk.
-    node.create(replace(scenarios.D, name="thrasher", arguments="hot=10 leak=70 max=1600 keep=1"))
+    node.create(replace(small.D, name="thrasher", arguments="hot=10 leak=70 max=1600 keep=1"))
     decision = trial.expect_eviction("thrasher", 240)
     from_zswap, from_disk = node.trace.swapped_in(began, "zswpin"), node.trace.swapped_in(began)
     trial.expect(decision["signal"] == "thrashing", f"it went for {decision['signal']}")

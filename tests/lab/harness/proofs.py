@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from harness.json_lines import Json
-from harness.trace import Trace, Usage
-
 from . import witness
+from .json_lines import Json
+from .trace import Trace, Usage
 
 # Below this share of RAM in headroom, a shortage is real. It is also swapwarden's default threshold.
 SHORT = 0.1
@@ -48,7 +47,7 @@ class Proof(Protocol):
 
 @dataclass(frozen=True)
 class Reached:
-    """One of the figures of harness.trace.Usage got this high."""
+    """One of the figures of trace.Usage got this high."""
 
     name: str
     mib: int
@@ -139,6 +138,58 @@ class SmallerWhenShort:
             for name in (self.name, self.other)
         )
         return Finding(own < others, f"{self.name} had {own:.0f} MiB to {self.other}'s {others:.0f}")
+
+
+@dataclass(frozen=True)
+class LeakedAlike:
+    """When the shortage began, or one of them went if that was sooner, all replicas were small.
+
+    So many held at least this much each, and each held less than the other pod.
+    """
+
+    name: str
+    replicas: int
+    mib: int
+    other: str
+
+    def examine(self, evidence: Evidence) -> Finding:
+        trace, uids = evidence.trace, evidence.uids[self.name][: self.replicas]
+        moments = [witness.first_short(evidence.samples, SHORT), *map(trace.gone_at, uids)]
+        then = min(filter(None, moments), default=float("inf"))
+
+        def peak(history: list[Usage]) -> float:
+            return max((usage.held for usage in history if usage.time <= then), default=0)
+
+        sizes, others = sorted(peak(trace.usage(uid)) for uid in uids), peak(evidence.usage(self.other))
+        return Finding(
+            len(sizes) == self.replicas and self.mib <= sizes[0] and sizes[-1] < others,
+            f"{len(sizes)} replicas had {sizes[0]:.0f} to {sizes[-1]:.0f} MiB to {self.other}'s {others:.0f}",
+        )
+
+
+@dataclass(frozen=True)
+class Outlived:
+    """The pod still ran at this Unix time."""
+
+    name: str
+    time: float
+    event: str
+
+    def examine(self, evidence: Evidence) -> Finding:
+        lives = evidence.trace.lives(evidence.uids[self.name][0])
+        holds = any(life.began <= self.time < (life.ended or float("inf")) for life in lives)
+        return Finding(holds, f"{self.name} {'outlived' if holds else 'did not outlive'} {self.event}")
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What a step read from the guest, because the sampler does not record it."""
+
+    holds: bool
+    text: str
+
+    def examine(self, evidence: Evidence) -> Finding:
+        return Finding(self.holds, self.text)
 
 
 @dataclass(frozen=True)

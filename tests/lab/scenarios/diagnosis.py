@@ -4,13 +4,15 @@ import json
 import tempfile
 from pathlib import Path
 
-from harness import host, scenarios
+from harness import host
 from harness.json_lines import Json
 from harness.node import KUBELET_CONFIG, Node
 from harness.paths import BINARY
 from harness.processes import run, wait_for
 from harness.trial import Trial
 from harness.workloads import BYSTANDERS, NODE_NAME, Pod
+
+from . import small
 
 KUBELET_FILE = "/etc/kubernetes/kubelet.yaml"
 CRYPTSETUP = ("systemd-cryptsetup", "libcryptsetup12", "libdevmapper1.02.1", "dmsetup", "libjson-c5")
@@ -146,7 +148,7 @@ def recorded_leak(trial: Trial) -> None:
     node.api.create("/api/v1/namespaces/swapwarden/pods", manifest)
     live = ["--node", NODE_NAME, "--kubeconfig", str(node.api.kubeconfig)]
     wait_for("a sample by port-forward", lambda: run(BINARY, "rank", *live), 60)
-    node.start(scenarios.B)
+    node.start(small.B)
     decision = trial.expect_eviction("subject", seconds=150)
     trial.stay_quiet()
 

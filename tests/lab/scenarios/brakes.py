@@ -4,6 +4,7 @@ from harness import helm
 from harness.agent import BRAKING, ENFORCE, WATCHING_SECONDS, Agent
 from harness.node import Node
 from harness.processes import wait_for
+from harness.saved_node import Kind
 from harness.trial import Trial
 from harness.workloads import Pod
 
@@ -21,7 +22,7 @@ def leak_behind_a_budget(node: Node, agent: Agent) -> None:
 
 def crash(trial: Trial) -> None:
     """A brake is found again after SIGKILL, and goes at a change of mode and at shutdown."""
-    node = trial.boot_crowded()
+    node = trial.restore(Kind.CROWDED)
     agent = trial.start_agent(BRAKING)
     trial.stay_quiet(WATCHING_SECONDS)
     leak_behind_a_budget(node, agent)
@@ -50,7 +51,7 @@ def crash(trial: Trial) -> None:
 
 def daemon_under_systemd(trial: Trial) -> None:
     """A daemon's brake comes back when systemd overwrites it, and ends in the unit's own MemoryHigh."""
-    node = trial.boot_crowded()
+    node = trial.restore(Kind.CROWDED)
     agent = trial.start_agent(BRAKING)
     trial.stay_quiet(WATCHING_SECONDS)
     run = node.machine.run

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from harness.json_lines import Json
-from harness.trace import KIB_PER_MIB, MIB, PAGES_PER_MIB, uid_of
+from .json_lines import Json
+from .trace import KIB_PER_MIB, MIB, PAGES_PER_MIB, uid_of
 
 # Swap-in is sustained once it has averaged this many MiB/s in each of three spans of 2 s.
 THRASHING_RATE = 4
