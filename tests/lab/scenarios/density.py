@@ -100,6 +100,8 @@ class Sandboxes:
 
 
 def _spread(seconds: list[float]) -> str:
+    if not seconds:
+        return "no query was answered"
     return f"a query took {median(seconds):.2f} s (median), at most {max(seconds):.2f} s"
 
 
@@ -138,8 +140,7 @@ def _judge_full_node(trial: Trial, sandboxes: Sandboxes) -> None:
         conditions = pending[0]["status"].get("conditions", [])
         trial.note("the scheduler said: " + " ".join(one.get("message", "") for one in conditions))
     trial.note(sandboxes.waking())
-    if answers:
-        trial.note(f"queried one after another, {_spread(answers)}")
+    trial.note(f"queried one after another, {_spread(answers)}")
 
 
 def with_offloading(trial: Trial) -> None:
