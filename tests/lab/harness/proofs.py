@@ -125,6 +125,24 @@ class LeastHeadroom:
 
 
 @dataclass(frozen=True)
+class DidNotFit:
+    """When the pod started, the headroom fell short of the size that it grows to, by at least the margin."""
+
+    name: str
+    size: int
+    margin: int
+
+    def examine(self, evidence: Evidence) -> Finding:
+        history = evidence.usage(self.name)
+        if not history:
+            return Finding(False, f"{self.name} never started")
+        room = witness.headroom(witness.at(evidence.samples, history[0].time))
+        return Finding(
+            room + self.margin <= self.size, f"{self.name} had {room:.0f} MiB of room for {self.size}"
+        )
+
+
+@dataclass(frozen=True)
 class SmallerWhenShort:
     """When the shortage began, or when the pod went if that was sooner, it held less than the other."""
 

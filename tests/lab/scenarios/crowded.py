@@ -13,6 +13,7 @@ from harness.proofs import (
     SHORT,
     AllGrew,
     CameBack,
+    DidNotFit,
     GrewAt,
     LeakedAlike,
     LeastHeadroom,
@@ -133,9 +134,9 @@ def bad_release(trial: Trial) -> None:
 
 
 def growth_to_limit(trial: Trial) -> None:
-    """An important pod grows to its limit, and a batch pod holds more than it can still take"""
+    """An important pod grows to its limit, which fits only if a steady batch pod goes"""
     dice = trial.dice
-    held, limit = dice.between(780, 860), dice.between(1100, 1160)
+    held, limit = dice.between(920, 960), dice.between(1260, 1300)
     batch = Pod("batch", steady(held), dice.between(64, 128), priority=-10)
     size = limit - 50
     arguments = f"hot=10 leak={dice.between(20, 30)} max={size}"
@@ -146,6 +147,8 @@ def growth_to_limit(trial: Trial) -> None:
     steps.grow(trial, grower, size)
     trial.must_go(batch.name)
     trial.prove(Reached(batch.name, held), Reached(grower.name, size * 3 // 4))
+    # Its own allowance gives it up to 100 MiB, and the kernel's reserves about as much again.
+    trial.prove(DidNotFit(grower.name, size, margin=250))
 
 
 def tmpfs_leak(trial: Trial) -> None:
