@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io;
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::{Child, Command};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Run, eventually, repository, write};
+use super::{Run, eventually, https, repository, write};
 
 /// A child process that ends with its owner.
 pub struct Process(pub Child);
@@ -22,8 +24,17 @@ impl Drop for Process {
     }
 }
 
+/// A port that no other test of this run gets. It is below those that the kernel hands out, so it stays free
+/// until it is bound, and while its server restarts.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    const FIRST: u32 = 16_384;
+    const COUNT: u32 = 16_000;
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+    // Runs that start together have close process IDs, and should search far apart.
+    let start = std::process::id() % COUNT * 997;
+    let ports = (0..COUNT).map(|_| FIRST + (start + TRIED.fetch_add(1, Ordering::Relaxed)) % COUNT);
+    let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    ports.map(|port| u16::try_from(port).unwrap()).find(is_free).unwrap()
 }
 
 /// The folder of one of the sets of programs in `tests/tools.sh`.
@@ -45,11 +56,10 @@ pub struct ControlPlane {
     pub port: u16,
     /// Holds `ca.crt`, and `server.crt` and `server.key` for 127.0.0.1, which test servers can use too.
     pub folder: TempDir,
-    _turn: MutexGuard<'static, ()>,
 }
 
 impl ControlPlane {
-    /// Starts one. They take turns, since each keeps a core busy.
+    /// Starts one for this test alone. They boot in turn, since that keeps a core busy. Then they are nearly idle.
     pub fn start() -> ControlPlane {
         ControlPlane::start_with("")
     }
@@ -57,7 +67,7 @@ impl ControlPlane {
     /// With more flags for the API server.
     pub fn start_with(flags: &'static str) -> ControlPlane {
         static TURN: Mutex<()> = Mutex::new(());
-        let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         let folder = TempDir::new().unwrap();
         let new_key = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
         let server =
@@ -74,15 +84,8 @@ impl ControlPlane {
             free_port()
         );
         let etcd = spawn("etcd", &folder, &arguments);
-        let mut plane = ControlPlane {
-            api_server: None,
-            _etcd: etcd,
-            etcd_url,
-            flags,
-            port: free_port(),
-            folder,
-            _turn: turn,
-        };
+        let mut plane =
+            ControlPlane { api_server: None, _etcd: etcd, etcd_url, flags, port: free_port(), folder };
         plane.kubeconfig("admin", "admin");
         plane.start_api_server();
         plane
@@ -102,8 +105,7 @@ impl ControlPlane {
         eventually("the API server is ready", || {
             let log = || fs::read_to_string(self.folder.path().join("kube-apiserver.log")).unwrap();
             assert!(self.api_server.as_mut().unwrap().0.try_wait().unwrap().is_none(), "{}", log());
-            let answers = |arguments| self.kubectl(arguments, "").status == Some(0);
-            (answers("get --raw /readyz") && answers("get --raw /api/v1/namespaces/default")).then_some(())
+            self.fetch("/readyz").and_then(|_| self.fetch("/api/v1/namespaces/default")).ok()
         });
     }
 
@@ -116,6 +118,11 @@ impl ControlPlane {
 
     pub fn stop_api_server(&mut self) {
         self.api_server = None;
+    }
+
+    /// Reads a path as the administrator. To poll with kubectl would keep a core busy.
+    pub fn fetch(&self, path: &str) -> io::Result<String> {
+        https::get(self.folder.path(), self.port, path, "admin")
     }
 
     /// Runs kubectl as the administrator. `arguments` are split at spaces.

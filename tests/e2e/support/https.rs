@@ -1,13 +1,14 @@
-//! A TLS server on loopback that stands in for a webhook or a kubelet.
+//! TLS on loopback: a server that stands in for a webhook or a kubelet, and a client.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use rustls::{ClientConfig, ClientConnection, RootCertStore, ServerConfig, ServerConnection, StreamOwned};
 use serde_json::Value;
 
 /// A request that waits for the test to answer it.
@@ -62,4 +63,28 @@ fn exchange(stream: StreamOwned<ServerConnection, TcpStream>, calls: &mpsc::Send
         body.len()
     );
     reader.get_mut().write_all(format!("{head}\r\n\r\n{body}").as_bytes())
+}
+
+/// The body of a 200 from a server with the certificate in `folder`. Any other answer is an error.
+#[expect(deprecated, reason = "ring is the provider that kube links")]
+pub fn get(folder: &Path, port: u16, path: &str, token: &str) -> io::Result<String> {
+    let socket = TcpStream::connect(("127.0.0.1", port))?;
+    socket.set_nodelay(true)?;
+    socket.set_read_timeout(Some(Duration::from_secs(60)))?;
+    let mut roots = RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_file(folder.join("ca.crt")).unwrap()).unwrap();
+    let config = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    let connection = ClientConnection::new(config.into(), "127.0.0.1".try_into().unwrap()).unwrap();
+    let (mut stream, mut answer) = (StreamOwned::new(connection, socket), String::new());
+    // HTTP/1.0 has no chunks: the body ends with the connection.
+    stream.write_all(format!("GET {path} HTTP/1.0\r\nAuthorization: Bearer {token}\r\n\r\n").as_bytes())?;
+    stream.read_to_string(&mut answer)?;
+    match answer.split_once("\r\n\r\n") {
+        Some((head, body)) if head.starts_with("HTTP/1.0 200 ") => Ok(body.into()),
+        _ => Err(io::Error::other(answer)),
+    }
 }

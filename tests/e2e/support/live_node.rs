@@ -127,7 +127,7 @@ impl LiveNode {
     pub fn cgroup(&self, pod: &str) -> String {
         format!(
             "sys/fs/cgroup/kubepods/burstable/pod{}",
-            self.get(&format!("pod {pod}"))["metadata"]["uid"].as_str().unwrap()
+            self.fetch(&format!("namespaces/default/pods/{pod}"))["metadata"]["uid"].as_str().unwrap()
         )
     }
 
@@ -135,9 +135,14 @@ impl LiveNode {
         self.plane.kubectl(&format!("get -o json {what}"), "").json()
     }
 
+    /// What is at this path of the core API.
+    fn fetch(&self, path: &str) -> Value {
+        serde_json::from_str(&self.plane.fetch(&format!("/api/v1/{path}")).unwrap()).unwrap()
+    }
+
     /// The pods whose deletion has begun. No kubelet finishes it.
     pub fn leaving(&self) -> Vec<String> {
-        let pods = self.get("pods");
+        let pods = self.fetch("namespaces/default/pods");
         let leaving = pods["items"]
             .as_array()
             .unwrap()
@@ -147,13 +152,19 @@ impl LiveNode {
     }
 
     pub fn has_taint(&self, key: &str) -> bool {
-        self.get("node node-1")["spec"]["taints"].as_array().unwrap().iter().any(|taint| taint["key"] == key)
+        self.fetch("nodes/node-1")["spec"]["taints"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|taint| taint["key"] == key)
     }
 
     /// Waits for an Event with this reason.
     pub fn event(&self, reason: &str) -> Value {
         eventually(reason, || {
-            self.get(&format!("events --field-selector reason={reason}"))["items"].get(0).cloned()
+            self.fetch(&format!("namespaces/default/events?fieldSelector=reason={reason}"))["items"]
+                .get(0)
+                .cloned()
         })
     }
 
@@ -193,6 +204,9 @@ impl LiveNode {
             format!("agent --node node-1 --root . --config volume/config.yaml --listen 127.0.0.1:{port}")
                 .split(' '),
         );
+        if !flags.contains(&"--inspect-port") {
+            agent.args(["--inspect-port", "0"]);
+        }
         let mut agent = Agent {
             process: Process(agent.args(flags).stderr(File::create(&log).unwrap()).spawn().unwrap()),
             port,
