@@ -1,13 +1,17 @@
 # With --workspace and --examples, every crate gets the features that it has under `make test`, and is not built again.
 CARGO_BUILD := cargo build --locked --workspace --bins --examples
+CARGO_TEST := SWAPWARDEN_PLAYGROUND=1 cargo test --locked --workspace
+# These tests each have an API server, and mostly wait.
+WAITING_TESTS := agent:: deploy::manual:: deploy::release:: flight_recorder:: live_cluster::
 LINTERS := target/linters
 LAB_POLICIES := --manifest-path tests/lab/policies/Cargo.toml
 
 .PHONY: demo build build-tests test test-tools lab rivals search bench lint lint-native lint-scripts lint-lab targets
 
-# A quick build, target/debug/swapwarden: lightly optimised, and without the playground.
+# A quick build, target/debug/swapwarden: lightly optimised. It has the playground only if that has been built
+# already, since to drop it after `make test` would compile the binary again.
 demo: targets
-	$(CARGO_BUILD)
+	$(if $(wildcard target/playground/site),SWAPWARDEN_PLAYGROUND=1) $(CARGO_BUILD)
 	target/debug/swapwarden compare --example thrashing
 
 # The whole product, tuned: target/release/swapwarden.
@@ -16,12 +20,13 @@ build: targets
 
 # The quick build again, with the playground.
 build-tests: targets
-	SWAPWARDEN_PLAYGROUND=1 cargo test --locked --workspace --no-run
+	$(CARGO_TEST) --no-run
 
-# The agent's tests come first and mostly wait, so the browser's run beside them.
+# The tests that wait run several at a time, with the browser's beside them. The rest then keep every core busy.
 test: test-tools build-tests
 	SWAPWARDEN_BINARY=$${SWAPWARDEN_BINARY:-$(CURDIR)/target/debug/swapwarden} $(MAKE) test-web & web=$$!; \
-		SWAPWARDEN_PLAYGROUND=1 cargo test --locked --workspace; rust=$$?; wait $$web && exit $$rust
+		$(CARGO_TEST) -- --test-threads=5 $(WAITING_TESTS); rust=$$?; wait $$web && exit $$rust
+	$(CARGO_TEST) -- $(WAITING_TESTS:%=--skip %)
 
 test-tools:
 	tests/tools.sh > /dev/null
