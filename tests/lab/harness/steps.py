@@ -40,6 +40,15 @@ def leak(trial: Trial, *pods: Pod, at_least: int = 500, figure: str = "held") ->
     await_loss(trial, *(pod.name for pod in pods))
 
 
+def roll_out(trial: Trial, pod: Pod, replicas: int) -> None:
+    """Holds each replica still until all have started, since an emulated CPU starts them far apart."""
+    node = trial.node
+    node.deploy(pod, replicas=replicas)
+    hold = f"pkill -STOP --count --exact {pod.name} || true"
+    _until(lambda: int(node.machine.run(hold)) >= replicas, crowd.START_SECONDS, pause=3)
+    node.machine.run(f"pkill -CONT --exact {pod.name}")
+
+
 def await_loss(trial: Trial, *names: str) -> None:
     """Each of these must go, as often as it is named. Waits for that."""
     node = trial.node

@@ -124,9 +124,10 @@ def _young_leak(trial: Trial, priority: int) -> None:
 def bad_release(trial: Trial) -> None:
     """Eight replicas of one Deployment leak alike, and each is smaller than the steady pod"""
     dice = trial.dice
-    arguments = f"hot=2 cold=16 leak={dice.between(3, 4)}"
+    arguments = f"hot=2 cold=16 leak={dice.between(3, 4)} paced=1"
     pod = Pod("release", arguments, dice.between(24, 48), priority=dice.priority())
-    trial.begin(Kind.CROWDED).deploy(pod, replicas=REPLICAS)
+    trial.begin(Kind.CROWDED)
+    steps.roll_out(trial, pod, REPLICAS)
     steps.await_loss(trial, pod.name)
     # One replica buys a few seconds. So the choice is made again, and must be right each time.
     trial.stay_quiet(20)
