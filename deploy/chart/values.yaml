@@ -43,6 +43,11 @@ recordings:
   # Default: an emptyDir, which goes with the pod. {hostPath: {path: DIR, type: DirectoryOrCreate}} stays.
   volume: {}
 
+history:
+  # Where the agent leaves what it has seen for its successor. Default: the folder /var/lib/swapwarden/history on the
+  # node. With {emptyDir: {}}, each upgrade forgets what caused a shortage.
+  volume: {}
+
 # Run on control-plane nodes too.
 controlPlane: false
 nodeSelector: {}

@@ -160,6 +160,7 @@ spec:
             - --config=/etc/swapwarden/enforce.yaml
             - --root=/host
             - --listen=:9735
+            - --state-dir=/history
             - --ask-kubelet
             - --kubelet-insecure-tls
             - --recordings=/recordings
@@ -204,6 +205,7 @@ spec:
             - {name: config, mountPath: /etc/swapwarden, readOnly: true}
             # Compiled policies, so that a restarted agent decides at once.
             - {name: cache, mountPath: /cache}
+            - {name: history, mountPath: /history}
             - {name: proc, mountPath: /host/proc, readOnly: true}
             # readOnly does not reach the mounts below a hostPath, so this covers binfmt_misc.
             - {name: nothing, mountPath: /host/proc/sys/fs, readOnly: true}
@@ -213,6 +215,7 @@ spec:
       volumes:
         - {name: config, configMap: {name: swapwarden}}
         - {name: cache, emptyDir: {}}
+        - {"hostPath":{"path":"/var/lib/swapwarden/history","type":"DirectoryOrCreate"},"name":"history"}
         - {name: proc, hostPath: {path: /proc, type: Directory}}
         - {name: nothing, emptyDir: {}}
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}

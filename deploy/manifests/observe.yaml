@@ -108,6 +108,7 @@ spec:
             - --config=/etc/swapwarden/observe.yaml
             - --root=/host
             - --listen=:9735
+            - --state-dir=/history
             - --ask-kubelet
             - --kubelet-insecure-tls
             - --recordings=/recordings
@@ -152,6 +153,7 @@ spec:
             - {name: config, mountPath: /etc/swapwarden, readOnly: true}
             # Compiled policies, so that a restarted agent decides at once.
             - {name: cache, mountPath: /cache}
+            - {name: history, mountPath: /history}
             - {name: proc, mountPath: /host/proc, readOnly: true}
             # readOnly does not reach the mounts below a hostPath, so this covers binfmt_misc.
             - {name: nothing, mountPath: /host/proc/sys/fs, readOnly: true}
@@ -161,6 +163,7 @@ spec:
       volumes:
         - {name: config, configMap: {name: swapwarden}}
         - {name: cache, emptyDir: {}}
+        - {"hostPath":{"path":"/var/lib/swapwarden/history","type":"DirectoryOrCreate"},"name":"history"}
         - {name: proc, hostPath: {path: /proc, type: Directory}}
         - {name: nothing, emptyDir: {}}
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}

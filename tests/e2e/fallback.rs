@@ -41,13 +41,13 @@ fn the_default_evicts_only_under_hard_pressure_and_limits_freeze() {
 
 #[test]
 fn a_brake_that_keeps_the_pressure_soft_still_ends_in_an_eviction() {
-    let rails = Rails { brake: Brake { pods: true, ..Brake::default() }, ..Rails::default() };
+    let rails = Rails::default();
     let mut engine = engine("kubelet", &[], rails);
     let mut leak = pod("leak", GIB, 7500 * MIB, 0);
     let evicts: Vec<bool> = (0..=12_u32)
         .map(|second| {
             leak.counters.as_mut().unwrap().brake =
-                Some(BrakeReading { limit: 7 * GIB, hits: second.into() });
+                Some(BrakeReading { limit: 7 * GIB, hits: second.into(), ..BrakeReading::default() });
             let sample = Sample { clock: second.into(), ..node(8 * GIB, 0, vec![leak.clone()]) };
             let decision = engine.fall_back(&sample, &Ledger::default()).unwrap();
             assert_eq!(decision.pressure.level, Level::Soft);
@@ -59,10 +59,10 @@ fn a_brake_that_keeps_the_pressure_soft_still_ends_in_an_eviction() {
 
 #[test]
 fn a_braked_pod_does_not_go_for_a_soft_threshold() {
-    let rails = Rails { brake: Brake { pods: true, ..Brake::default() }, ..Rails::default() };
+    let rails = Rails::default();
     let mut engine = engine("kubelet", &["default.soft-headroom=2Gi", "default.soft-grace-seconds=0"], rails);
     let mut big = pod("big", GIB, 7000 * MIB, 0);
-    big.counters.as_mut().unwrap().brake = Some(BrakeReading { limit: 7 * GIB, hits: 1 });
+    big.counters.as_mut().unwrap().brake = Some(BrakeReading { limit: 7 * GIB, hits: 1, ..BrakeReading::default() });
     let decision = engine.fall_back(&node(8 * GIB, 0, vec![big]), &Ledger::default()).unwrap();
     assert_eq!(decision.pressure.level, Level::Soft);
     assert!(decision.verdict.victim().is_none(), "{}", decision.verdict.reason);

@@ -23,6 +23,7 @@ mod node_files;
 mod output;
 mod plan;
 mod properties;
+mod remembered;
 mod replay;
 mod search;
 mod spelling;

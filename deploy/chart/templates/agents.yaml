@@ -61,6 +61,7 @@ spec:
             - --config=/etc/swapwarden/{{ $mode }}.yaml
             - --root=/host
             - --listen=:9735
+            - --state-dir=/history
             {{- if $.Values.kubelet.configFile }}
             - --kubelet-config=/kubelet-config
             {{- else }}
@@ -110,6 +111,7 @@ spec:
             - {name: config, mountPath: /etc/swapwarden, readOnly: true}
             # Compiled policies, so that a restarted agent decides at once.
             - {name: cache, mountPath: /cache}
+            - {name: history, mountPath: /history}
             - {name: proc, mountPath: /host/proc, readOnly: true}
             # readOnly does not reach the mounts below a hostPath, so this covers binfmt_misc.
             - {name: nothing, mountPath: /host/proc/sys/fs, readOnly: true}
@@ -130,6 +132,8 @@ spec:
       volumes:
         - {name: config, configMap: {name: swapwarden}}
         - {name: cache, emptyDir: {}}
+        {{- $onTheNode := dict "hostPath" (dict "path" "/var/lib/swapwarden/history" "type" "DirectoryOrCreate") }}
+        - {{ default $onTheNode ($.Values.history).volume | merge (dict "name" "history") | toJson }}
         - {name: proc, hostPath: {path: /proc, type: Directory}}
         - {name: nothing, emptyDir: {}}
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}

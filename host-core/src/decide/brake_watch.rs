@@ -31,6 +31,8 @@ struct Watched {
     set_at: f64,
     is_released: bool,
     most_held: u64,
+    /// It was in force before a policy was first asked for brakes.
+    is_inherited: bool,
 }
 
 impl Watched {
@@ -41,7 +43,7 @@ impl Watched {
         // Page cache runs into the limit too, and is simply dropped.
         let presses = held.saturating_add(SLACK_BYTES) >= brake.limit
             || committed.saturating_sub(self.committed) >= GAIN_BYTES;
-        if brake.hits > self.hits && presses {
+        if brake.frozen || (brake.hits > self.hits && presses) {
             self.first_bite.get_or_insert(now);
             (self.last_bite, self.committed) = (now, committed);
         }
@@ -70,7 +72,8 @@ impl BrakeWatch {
             let figures = one.counters.and_then(|all| Some((all.brake?, all.held()?, all.committed()?)));
             let Some((brake, held, committed)) = figures else { continue };
             let key = one.subject.identity();
-            let fresh = Watched { last_bite: now, is_released: true, ..Watched::default() };
+            let is_inherited = self.asked_at.is_none();
+            let fresh = Watched { last_bite: now, is_released: true, is_inherited, ..Watched::default() };
             let mut watched = before.remove(&key).unwrap_or(fresh);
             watched.observe(brake, held, committed, now);
             if watched.first_bite.is_some_and(|first| now - first >= longest) {
@@ -91,6 +94,8 @@ impl BrakeWatch {
                 ("brake-bytes", Some(brake.limit as f64)),
                 ("brake-biting-seconds", watched.first_bite.map(|first| sample.clock - first)),
                 ("brake-idle-seconds", Some(sample.clock - watched.last_bite.max(watched.set_at))),
+                ("brake-frozen", brake.frozen.then_some(1.0)),
+                ("brake-inherited", watched.is_inherited.then_some(1.0)),
             ];
             Some((
                 one.id,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::api::{Cause, Level, Limit, Qos, Term};
-pub use crate::decide::remedies::{BrakeAction, BrakeDecision, Braked, OffloadDecision, PodOffload};
+use crate::decide::remedies::{BrakeDecision, Braked, OffloadDecision};
 
 /// The outcome of one round.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

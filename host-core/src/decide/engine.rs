@@ -10,17 +10,17 @@ use crate::base::api::{
 };
 use crate::decide::brake_watch::BrakeWatch;
 use crate::decide::consultation::Consultation;
-use crate::decide::decision::{
-    Action, Decision, OffloadDecision, PodDecision, PodWarning, Pressure, Verdict,
-};
+use crate::decide::decision::{Action, Decision, PodDecision, PodWarning, Pressure, Verdict};
+use crate::decide::remedies::{OffloadDecision};
 use crate::decide::guard::{self, Candidate, Ledger, Rails};
 use crate::decide::offload_watch::OffloadWatch;
 use crate::decide::policy::{Configured, Fault, Policy};
 use crate::decide::rates::Window;
 use crate::decide::reprieves::Reprieves;
 use crate::decide::settings::GivenSettings;
+use crate::decide::shortage::Shortage;
+use crate::decide::sizes::Sizes;
 use crate::decide::snapshot;
-use crate::decide::trends::Trends;
 use crate::node::kube::annotations;
 use crate::node::sample::Sample;
 
@@ -67,14 +67,21 @@ pub struct Checkpoint {
     reprieves: Reprieves,
     brakes: BrakeWatch,
     offload: OffloadWatch,
-    trends: Option<Trends>,
+    shortage: Shortage,
+    #[serde(rename = "trends")]
+    sizes: Option<Sizes>,
 }
 
 impl Checkpoint {
     /// Without its largest part, which an engine that has [watched](Engine::watch) every round since the last
     /// whole checkpoint has too.
     pub fn abridged(self) -> Checkpoint {
-        Checkpoint { trends: None, ..self }
+        Checkpoint { sizes: None, ..self }
+    }
+
+    /// Whether an engine could have made it. One that was stored may have been damaged.
+    pub fn is_sound(&self) -> bool {
+        self.sizes.as_ref().is_none_or(Sizes::is_sound)
     }
 }
 
@@ -89,7 +96,8 @@ pub struct Engine {
     reprieves: Reprieves,
     brakes: BrakeWatch,
     offload: OffloadWatch,
-    trends: Trends,
+    shortage: Shortage,
+    sizes: Sizes,
 }
 
 struct Answers {
@@ -115,7 +123,8 @@ impl Engine {
             reprieves: Reprieves::default(),
             brakes: BrakeWatch::default(),
             offload: OffloadWatch::default(),
-            trends: Trends::default(),
+            shortage: Shortage::default(),
+            sizes: Sizes::default(),
         }
     }
 
@@ -146,19 +155,20 @@ impl Engine {
             reprieves: self.reprieves.clone(),
             brakes: self.brakes.clone(),
             offload: self.offload.clone(),
-            trends: Some(self.trends.clone()),
+            shortage: self.shortage,
+            sizes: Some(self.sizes.clone()),
         }
     }
 
     /// Takes in a recorded round on which it does not decide.
     pub fn watch(&mut self, checkpoint: &Checkpoint, sample: &Sample) {
-        self.adopt_trends(checkpoint);
-        self.trends.observe(sample);
+        self.adopt_sizes(checkpoint);
+        self.sizes.observe(sample, checkpoint.shortage.began());
     }
 
-    fn adopt_trends(&mut self, checkpoint: &Checkpoint) {
-        if let Some(trends) = &checkpoint.trends {
-            self.trends.clone_from(trends);
+    fn adopt_sizes(&mut self, checkpoint: &Checkpoint) {
+        if let Some(sizes) = &checkpoint.sizes {
+            self.sizes.clone_from(sizes);
         }
     }
 
@@ -170,12 +180,19 @@ impl Engine {
         self.window = Window::default();
         earlier[first..].iter().for_each(|sample| self.window.remember(sample));
         (self.started, self.baseline) = (checkpoint.started, checkpoint.baseline);
+        self.inherit(checkpoint, same_policy);
+        true
+    }
+
+    /// Takes over all of an earlier engine's history but its rates, as after a restart of the agent. Only the
+    /// `same_policy` gets back the conditions and the numbers of the last assessment.
+    pub fn inherit(&mut self, checkpoint: &Checkpoint, same_policy: bool) {
         self.previous = checkpoint.previous.clone().filter(|_| same_policy);
         self.reprieves.clone_from(&checkpoint.reprieves);
         self.brakes.clone_from(&checkpoint.brakes);
         self.offload.clone_from(&checkpoint.offload);
-        self.adopt_trends(checkpoint);
-        true
+        self.shortage = checkpoint.shortage;
+        self.adopt_sizes(checkpoint);
     }
 
     /// Decides on a sample, or says how the policy failed.
@@ -192,7 +209,7 @@ impl Engine {
     pub fn fall_back(&mut self, sample: &Sample, ledger: &Ledger) -> Result<Decision, Fault> {
         let answers = self.ask(sample, ledger, true)?;
         let reprieved = Reprieves::asked_by(&answers.ranking, sample);
-        let is_past_hard_threshold = answers.assessment.conditions.iter().any(|one| one.starts_with("hard "));
+        let is_past_hard_threshold = guard::result(&answers.assessment, "past-hard-threshold").is_some();
         let mut decision = self.conclude(sample, ledger, answers, &self.policies.default.policy);
         if decision.pressure.level == Level::Soft && !is_past_hard_threshold {
             let reason = "the policy failed, and the default evicts only under hard pressure".into();
@@ -216,8 +233,12 @@ impl Engine {
 
     fn ask(&mut self, sample: &Sample, ledger: &Ledger, default_only: bool) -> Result<Answers, Fault> {
         let previous = self.previous.as_ref().filter(|previous| previous.fell_back == default_only);
-        let history = history(previous, sample.clock, ledger);
-        self.trends.observe(sample);
+        let mut history = history(previous, sample.clock, ledger);
+        let short_since = self.shortage.began();
+        history
+            .extras
+            .extend(short_since.map(|since| ("short-seconds".into(), (sample.clock - since).max(0.0))));
+        self.sizes.observe(sample, short_since);
         self.reprieves.observe(sample, ledger);
         self.window.remember(sample);
         let before = self.window.baseline(sample.clock, ledger.released_at);
@@ -227,7 +248,8 @@ impl Engine {
             !default_only && !self.rails.offload.pods.is_empty() && self.offload.is_due(sample.clock);
         let derive = |wants: &Wants| {
             let mut snapshot = snapshot::derive(sample, before, wants, &self.rails.protect, history.clone());
-            self.trends.annotate(sample, &mut snapshot);
+            self.sizes.annotate(sample, &mut snapshot);
+            show_refusals(sample, ledger, &mut snapshot);
             self.reprieves.annotate(sample, &mut snapshot);
             self.brakes.annotate(sample, &mut snapshot);
             if offloads {
@@ -263,6 +285,7 @@ impl Engine {
             self.brakes.note_answer(carry, sample.clock);
             orders
         });
+        self.shortage.note(assessment.level != Level::None || !brakes.is_empty(), sample.clock);
         offload.iter().for_each(|plan| self.offload.note_answer(plan, sample));
         let first_met = |name: &String| previous.and_then(|previous| previous.conditions.get(name).copied());
         let conditions = assessment
@@ -282,12 +305,12 @@ impl Engine {
 
     fn conclude(&self, sample: &Sample, ledger: &Ledger, answers: Answers, policy: &Policy) -> Decision {
         let Answers { snapshot, assessment, ranking, limits, brakes, offload } = answers;
-        let Rails { brake, protect, .. } = &self.rails;
         let has_rates = snapshot.node.window_seconds.is_some();
         let mut candidates = self.brakes.candidates(sample, &brakes);
         // One sample cannot tell a leak from a large steady pod, and the next will.
         candidates.retain(|one| has_rates || !ledger.watching || one.is_braked());
-        let brakes = guard::bound_brakes(candidates, &brakes, brake, protect, sample.page_size());
+        let findings = guard::Findings { assessment: &assessment, ranking: &ranking, orders: &brakes };
+        let brakes = guard::bound_brakes(candidates, &findings, &self.rails, sample.page_size());
         let offload = (!self.rails.offload.pods.is_empty()).then(|| match offload {
             Some(OffloadPlan { steps, full, .. }) => OffloadDecision {
                 full,
@@ -373,6 +396,12 @@ fn lacks_limits(snapshot: &Snapshot) -> bool {
     let mut containers = snapshot.pods.iter().flat_map(|pod| &pod.containers);
     snapshot.node.source != Source::Cgroups
         || containers.any(|one| one.kind != ContainerKind::Init && one.usage.swap_limit.is_none())
+}
+
+fn show_refusals(sample: &Sample, ledger: &Ledger, snapshot: &mut Snapshot) {
+    for (pod, shown) in sample.pods.iter().zip(&mut snapshot.pods) {
+        shown.extras.extend(ledger.shields(&pod.info.uid).then(|| ("eviction-refused".into(), 1.0)));
+    }
 }
 
 fn history(previous: Option<&Previous>, now: f64, ledger: &Ledger) -> History {

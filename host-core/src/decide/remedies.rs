@@ -15,6 +15,18 @@ pub struct BrakeDecision {
     pub limit_bytes: Option<u64>,
     /// The limit of the brake that is in force.
     pub current_limit_bytes: Option<u64>,
+    /// With `brake`, the RAM above which the kernel kills in it.
+    #[serde(default)]
+    pub cap_bytes: Option<u64>,
+    /// The cap that is in force.
+    #[serde(default)]
+    pub current_cap_bytes: Option<u64>,
+    /// With `brake`, its processes are to be frozen.
+    #[serde(default)]
+    pub freeze: bool,
+    /// They are frozen now.
+    #[serde(default)]
+    pub frozen: bool,
     /// For how long that brake has been slowing it down.
     pub biting_seconds: Option<f64>,
     /// Why.

@@ -39,6 +39,12 @@ pub struct BrakeReading {
     pub limit: u64,
     /// `high` in `memory.events`, which rises while the cgroup is over it.
     pub hits: u64,
+    /// A `memory.max` that the agent has written as well.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cap: Option<u64>,
+    /// The agent has frozen the cgroup as well.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub frozen: bool,
 }
 
 /// The figures of one cgroup. Sizes are bytes.

@@ -18,6 +18,7 @@ use super::act::evictor::Order;
 use super::act::kill::kill;
 use super::act::limits::LimitWriter;
 use super::act::offloader::Offloader;
+use super::history::HistoryFile;
 use super::pace::Pace;
 use super::report::decisions::Reporter;
 use super::report::explain::explain;
@@ -55,10 +56,11 @@ struct Decider<'a> {
     remedy_reporter: RemedyReporter,
     shadow_reporter: ShadowReporter,
     recorder: Recorder,
+    history: HistoryFile,
     pressed_at: Option<f64>,
 }
 
-pub fn run(shared: &Shared, evictions: mpsc::Sender<Order>, recorder: Recorder) {
+pub fn run(shared: &Shared, evictions: mpsc::Sender<Order>, recorder: Recorder, history: HistoryFile) {
     let reporter = Reporter::new(shared);
     let mut decider = Decider {
         shared,
@@ -72,14 +74,14 @@ pub fn run(shared: &Shared, evictions: mpsc::Sender<Order>, recorder: Recorder) 
         remedy_reporter: RemedyReporter::default(),
         shadow_reporter: ShadowReporter::default(),
         recorder,
+        history,
         pressed_at: None,
     };
-    let (mut active, mut pace) = (None, Pace::retry(now()));
+    let (mut active, mut pace) = (None::<Active>, Pace::retry(now()));
     let root = &shared.options.root;
     loop {
         let woken = shared.waker.sleep(pace.nap());
         shared.progress().heartbeat = now();
-        decider.brakes.release_if_unattended();
         let is_due = || {
             root.read_meminfo()
                 .map_or(true, |glance| pace.is_due(now(), &glance, || root.read_pages_back().unwrap_or(0)))
@@ -89,14 +91,19 @@ pub fn run(shared: &Shared, evictions: mpsc::Sender<Order>, recorder: Recorder) 
         }
         std::thread::sleep(pace.rest(now()));
         if shared.is_stopping() {
-            return;
+            break;
         }
         let inbox = std::mem::take(&mut *shared.inbox());
         for (uid, reply) in inbox.replies {
             decider.ledger.answer(&uid, reply, now());
         }
         if let Some(setup) = inbox.setup {
-            active = Some(adopt(shared, setup, active));
+            let is_first = active.is_none();
+            let adopted = adopt(shared, setup, active.take());
+            let Active { engine, shadow, .. } = active.insert(adopted);
+            if is_first {
+                decider.ledger = decider.history.restore(engine, shadow.as_mut());
+            }
         }
         let Some(active) = active.as_mut().filter(|_| shared.cluster().pods.is_some()) else { continue };
         pace = decider.round(active).unwrap_or_else(|error| {
@@ -106,6 +113,10 @@ pub fn run(shared: &Shared, evictions: mpsc::Sender<Order>, recorder: Recorder) 
             }
             Pace::retry(now())
         });
+    }
+    decider.brakes.call_off();
+    if let Some(active) = active {
+        decider.history.close(&active.engine, &decider.ledger);
     }
 }
 
@@ -160,6 +171,8 @@ impl Decider<'_> {
         let mode = active.config.mode;
         self.act(&active.config, &sample, &decision);
 
+        let is_short = self.pressed_at.is_some() || !decision.brakes.is_empty();
+        self.history.save_if_due(&active.engine, &self.ledger, is_short);
         self.shared.metrics.decision_seconds.observe(cost);
         self.gap_reporter.round(&sample);
         self.reporter.round(mode, &sample, &decision);

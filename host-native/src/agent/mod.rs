@@ -6,6 +6,7 @@
 
 mod act;
 mod decider;
+mod history;
 mod http;
 mod inputs;
 mod options;
@@ -26,6 +27,7 @@ use tracing_appender::non_blocking::NonBlockingBuilder;
 
 pub use act::brakes::release_all as release_brakes;
 use act::{evictor, taint};
+use history::HistoryFile;
 use http::{inspect, server};
 use inputs::{configz, kubelet_files, loader, watch};
 pub use options::{KubeletSource, Options, RecorderOptions};
@@ -86,8 +88,9 @@ async fn serve(
 
     let (evictions, queued_evictions) = mpsc::channel(QUEUED_EVICTIONS);
     let (recorder, recent) = recorder::start(&shared)?;
+    let history = HistoryFile::open(&shared.options)?;
     let mut decider =
-        start_thread("decider", &shared, move |shared| decider::run(shared, evictions, recorder))?;
+        start_thread("decider", &shared, move |shared| decider::run(shared, evictions, recorder, history))?;
     let loader = start_thread("loader", &shared, move |shared| loader::run(shared, config))?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let outcome = tokio::select! {

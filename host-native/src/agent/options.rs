@@ -23,6 +23,8 @@ pub struct Options {
     pub listen: SocketAddr,
     /// For samples and recordings, on loopback.
     pub inspect_port: u16,
+    /// Where its history is kept.
+    pub state_folder: PathBuf,
     /// Where recordings go.
     pub recorder: RecorderOptions,
 }

@@ -59,6 +59,9 @@ pub struct Arguments {
     /// The port on 127.0.0.1 that serves samples and recordings to a port-forward
     #[arg(long, value_name = "PORT", default_value_t = INSPECT_PORT)]
     inspect_port: u16,
+    /// Where the agent keeps its history for the next one [default: var/lib/swapwarden below --root]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
     /// Save the last minutes here around each brake, eviction, hold and kernel OOM kill [default: only keep them in memory]
     #[arg(long, value_name = "DIR")]
     recordings: Option<PathBuf>,
@@ -117,6 +120,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         node: arguments.node.context("the agent needs its node's name: give --node or set NODE_NAME")?,
         config: arguments.config,
         pod_uid: arguments.pod_uid,
+        state_folder: arguments.state_dir.unwrap_or_else(|| arguments.root.join("var/lib/swapwarden")),
         root: NodeRoot::new(arguments.root),
         kubelet: match arguments.kubelet_url {
             None if !arguments.ask_kubelet => KubeletSource::File(arguments.kubelet_config),

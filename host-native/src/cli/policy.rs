@@ -23,7 +23,7 @@ use crate::kit::runner::{self, Plan};
 use crate::kit::{scaffold, suite};
 use crate::render::junit;
 use crate::render::policy_tests::policy_tests;
-use crate::sandbox::policies::{PolicyFile, load_built_ins};
+use crate::sandbox::policies::load_built_ins;
 use crate::{render, sandbox};
 
 #[derive(Subcommand)]

@@ -2,7 +2,7 @@
 
 use swapwarden_core::base::api::Wants;
 use swapwarden_core::base::units::LimitChange;
-use swapwarden_core::decide::config::{Brake, Offload, Selector};
+use swapwarden_core::decide::config::{Offload, Selector};
 use swapwarden_core::decide::decision::{ContainerDecision, Decision, PodDecision};
 use swapwarden_core::decide::engine::Engine;
 use swapwarden_core::decide::guard::Rails;
@@ -159,7 +159,6 @@ fn has_fuel_to_spare(cost: &Cost) -> Result<(), String> {
 fn with_every_remedy() -> Rails {
     let every_pod = Selector::every_pod();
     Rails {
-        brake: Brake { pods: true, daemons: true, ..Brake::default() },
         offload: Offload { pods: vec![every_pod], ..Offload::default() },
         ..Rails::default()
     }

@@ -4,35 +4,17 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use swapwarden_core::decide::guard::is_vital;
 use swapwarden_core::node::readings::Counters;
 
 use super::NodeRoot;
-use super::brake::Record;
+use super::control::Control;
 use super::cgroups::files::Cgroup;
 use super::cgroups::{MOUNT, children, kubepods};
 
 /// A smaller daemon causes no shortage, and costs only two reads.
 const SMALLEST_BYTES: u64 = 16 << 20;
 const DEEPEST: usize = 4;
-/// Programs whose names begin with one of these keep the node alive, or let its operator in.
-const VITAL_PROGRAMS: [&str; 16] = [
-    "conmon",
-    "containerd",
-    "cri-dockerd",
-    "crio",
-    "dockerd",
-    "etcd",
-    "k0s",
-    "k3s",
-    "kube-",
-    "kubelet",
-    "kubelite",
-    "ovs",
-    "rke2",
-    "sshd",
-    "swapwarden",
-    "systemd",
-];
 
 /// Each one's path below the root of the tree, and its folder. They lie in systemd's slices or, on a node without
 /// systemd, one level below the top.
@@ -56,7 +38,7 @@ pub fn find(root: &NodeRoot) -> Vec<(String, PathBuf)> {
 pub fn read(root: &NodeRoot) -> BTreeMap<String, Counters> {
     let notable = find(root).into_iter().filter_map(|(name, path)| {
         let cgroup = Cgroup::open(path.clone()).ok()?;
-        let matters = cgroup.ram_and_swap().ok()? >= SMALLEST_BYTES || Record::at(&path).is_some();
+        let matters = cgroup.ram_and_swap().ok()? >= SMALLEST_BYTES || Control::Brake.record(&path).is_some();
         Some((name, matters.then(|| cgroup.counters())?.ok()?))
     });
     notable.collect()
@@ -68,9 +50,7 @@ pub fn vital_program(root: &NodeRoot, cgroup: &str) -> Option<String> {
     fs::read_dir(root.path("proc")).ok()?.flatten().find_map(|process| {
         let read = |file: &str| fs::read_to_string(process.path().join(file)).ok();
         let name = read("comm")?.trim().to_owned();
-        let is_vital =
-            process.file_name() == "1" || VITAL_PROGRAMS.iter().any(|vital| name.starts_with(vital));
-        let membership = is_vital.then(|| read("cgroup"))??;
+        let membership = (process.file_name() == "1" || is_vital(&name)).then(|| read("cgroup"))??;
         // Seen from a container, the path first climbs out of the container's own cgroup.
         let own =
             membership.lines().find_map(|line| line.strip_prefix("0::"))?.trim_start_matches(['/', '.']);

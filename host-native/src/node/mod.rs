@@ -1,6 +1,6 @@
 //! Reads a node's `/proc` and cgroup v2 tree, live or from a copy in a folder.
 
-pub mod brake;
+pub mod control;
 pub mod cgroups;
 pub mod daemons;
 pub mod input;

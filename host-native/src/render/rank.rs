@@ -1,7 +1,8 @@
 //! `rank`.
 
 use swapwarden_core::base::text::human;
-use swapwarden_core::decide::decision::{Action, BrakeAction, Braked, Decision, PodDecision};
+use swapwarden_core::decide::decision::{Action, Decision, PodDecision};
+use swapwarden_core::decide::remedies::{BrakeAction, Braked};
 
 use super::table::{BAD, Cell, FAINT, Table, WARN};
 use super::{size, state};

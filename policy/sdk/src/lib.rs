@@ -44,6 +44,7 @@ pub mod readings;
 pub mod remedies;
 pub mod selector;
 pub mod settings;
+pub mod sizes;
 pub mod stock;
 pub mod swap;
 pub mod swap_rules;

@@ -1,6 +1,6 @@
 //! The readings that hosts pass in `extras`. A host that is older than a reading leaves it out.
 
-use crate::api::{Extras, History, Node, Pod, RankedPod};
+use crate::api::{Assessment, Extras, History, Level, Node, Pod, RankedPod};
 use crate::figures::lookup;
 use crate::units::{total, whole_bytes};
 
@@ -64,9 +64,33 @@ impl Pod {
         Trend::read(&self.extras, "")
     }
 
+    /// Its controller, as `KIND/NAME`. Only a pod that has grown is told it.
+    pub fn workload(&self) -> Option<&str> {
+        self.extras.iter().find_map(|(name, _)| name.strip_prefix("workload."))
+    }
+
+    /// Whether a disruption budget or the API server has refused its eviction in the last minute.
+    pub fn is_shielded(&self) -> bool {
+        lookup(&self.extras, "eviction-refused").is_some()
+    }
+
     /// Whether another pod has been evicted while this one was marked by [`RankedPod::reprieve`].
     pub fn was_reprieved(&self) -> bool {
         lookup(&self.extras, REPRIEVED).is_some()
+    }
+}
+
+impl Assessment {
+    /// Makes hard pressure soft for this long, since a remedy short of eviction holds the cause.
+    pub fn defer(&mut self, seconds: f64) {
+        (self.level, self.grace_remaining_seconds) = (Level::Soft, seconds.max(0.0));
+        self.extras.push(("past-hard-threshold".into(), 1.0));
+    }
+
+    /// Makes the pressure soft, and has the host evict nobody in this round.
+    pub fn watch(&mut self) {
+        (self.level, self.grace_remaining_seconds) = (Level::Soft, 1.0);
+        self.extras.push(("watching".into(), 1.0));
     }
 }
 
@@ -122,7 +146,12 @@ impl Node {
 }
 
 impl History {
-    /// How far back the trends can reach.
+    /// For how long the node has had pressure or brakes, with no break of ten minutes.
+    pub fn short_seconds(&self) -> Option<f64> {
+        lookup(&self.extras, "short-seconds").copied()
+    }
+
+    /// How far back the earlier sizes reach.
     pub fn watched_seconds(&self) -> Option<f64> {
         lookup(&self.extras, "watched-seconds").copied()
     }

@@ -31,6 +31,16 @@ impl Pod {
         Brake::read(&self.extras)
     }
 
+    /// Whether the agent has frozen it.
+    pub fn is_frozen(&self) -> bool {
+        lookup(&self.extras, "brake-frozen").is_some()
+    }
+
+    /// Whether its brake is an earlier agent's, whose history has been lost.
+    pub fn was_found_braked(&self) -> bool {
+        lookup(&self.extras, "brake-inherited").is_some()
+    }
+
     /// Whether the operator has chosen it for offloading, and it has not opted out of swap.
     pub fn may_be_offloaded(&self) -> bool {
         lookup(&self.extras, "offloadable").is_some()
@@ -63,5 +73,11 @@ impl BrakeOrder {
     /// Confines a pod or a daemon to this much RAM.
     pub fn new(subject: Subject, limit_bytes: u64, reason: impl Into<String>) -> BrakeOrder {
         BrakeOrder { subject, limit_bytes, reason: reason.into(), extras: Vec::new() }
+    }
+
+    /// Says that its subject would exhaust the node, and must be stopped at this much RAM. Under pressure the
+    /// host then caps an offender or a daemon there, and freezes a protected pod that has got so far.
+    pub fn stop_at(&mut self, bytes: u64) {
+        self.extras.push(("stop-bytes".into(), bytes as f64));
     }
 }

@@ -1,7 +1,11 @@
-//! A pod's use against its request and its limit.
+//! A pod's use against its request, its limit and its brake.
 
 use swapwarden_sdk::prelude::*;
+use swapwarden_sdk::remedies::Brake;
 use swapwarden_sdk::units::rounded;
+
+/// What has not run into its brake for this long has settled.
+const SETTLED_SECONDS: f64 = 10.0;
 
 /// The node's RAM, or a common size where the input has none.
 pub fn ram(node: &Node) -> u64 {
@@ -33,8 +37,8 @@ pub fn overuse(pod: &Pod) -> u64 {
     in_all(pod).min(pod.held_bytes().unwrap_or(0))
 }
 
-pub fn is_material(node: &Node, pod: &Pod) -> bool {
-    in_all(pod) >= material_size(node)
+pub fn is_over(pod: &Pod) -> bool {
+    in_all(pod) > 0
 }
 
 /// What it can still take within its request.
@@ -56,6 +60,14 @@ pub fn memory_limit(pod: &Pod) -> Option<u64> {
         pod.pod_level_limit_bytes.or(limits.try_fold(0, |sum, limit| Some(total([sum, limit?]))))
     };
     pod.usage.memory_limit.map_or_else(stated, Limit::bytes)
+}
+
+pub fn is_pressed(brake: Brake) -> bool {
+    brake.idle_seconds < SETTLED_SECONDS
+}
+
+pub fn name(pod: &Pod) -> String {
+    format!("{}/{}", pod.namespace, pod.name)
 }
 
 pub fn percent(part: u64, whole: u64) -> u64 {

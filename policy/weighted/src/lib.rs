@@ -1,26 +1,17 @@
 //! The default policy. It fires on the memory that pods can really reach and on confirmed
 //! thrashing, and evicts only the pods that cause the shortage.
 
-mod averages;
 mod blame;
-mod brake_limit;
-mod braking;
-mod carried;
-mod cause;
-mod edge;
+mod brakes;
 mod excess;
-mod growth;
-mod headroom;
-mod held_back;
+mod level;
 mod offload;
-mod order;
-mod paging;
+mod pressure;
 mod settings;
-mod thrashing;
-mod trigger;
 
 use swapwarden_sdk::prelude::*;
 
+use blame::Case;
 pub use settings::Settings;
 
 /// The `weighted` policy.
@@ -39,11 +30,11 @@ impl Policy for Weighted {
     }
 
     fn assess(settings: &Settings, snapshot: &Snapshot) -> Option<Assessment> {
-        Some(trigger::assess(settings, snapshot))
+        Some(level::assess(settings, snapshot))
     }
 
     fn rank(settings: &Settings, snapshot: &Snapshot, assessment: &Assessment) -> Option<Vec<RankedPod>> {
-        Some(order::rank(settings, snapshot, assessment))
+        Some(blame::order::rank(&Case::new(settings, snapshot, assessment)))
     }
 
     fn swap_limits(settings: &Settings, snapshot: &Snapshot) -> Option<Vec<ContainerLimit>> {
@@ -56,7 +47,7 @@ impl Policy for Weighted {
         assessment: &Assessment,
         context: &RemedyContext,
     ) -> Option<BrakePlan> {
-        Some(braking::plan(settings, snapshot, assessment, context))
+        Some(brakes::plan(&Case::new(settings, snapshot, assessment), context))
     }
 
     fn offload(
@@ -65,9 +56,7 @@ impl Policy for Weighted {
         _: &Assessment,
         context: &RemedyContext,
     ) -> Option<OffloadPlan> {
-        let steps = offload::steps(settings, snapshot, context.elapsed_seconds.unwrap_or(0.0));
-        let (full, carry) = edge::examine(settings, snapshot, &steps, context);
-        Some(OffloadPlan { steps, full, carry })
+        Some(offload::plan(settings, snapshot, context))
     }
 }
 

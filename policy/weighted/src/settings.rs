@@ -5,7 +5,7 @@ use swapwarden_sdk::prelude::*;
 choice! {
     /// How far priority reaches.
     pub enum Priority {
-        /// A steady pod goes for a more important one only if that is likely to end the shortage, and only once.
+        /// A steady pod goes for a more important one only if that is certain to end the shortage, and only once.
         Bounded = "bounded",
         /// Every pod that is far over its request is an offender, and the lowest priority goes first.
         Strict = "strict",
@@ -51,7 +51,7 @@ settings! {
         offload_stall_percent: f64 = 0.5, range 0.01..=20.0;
         /// With offload on: the node takes no more pods when its hot memory leaves less RAM than this.
         full_below: Amount = Amount::Percent(15.0);
-        /// An offender holds at least this share of the pods' RAM excess, growth or faults.
+        /// Where no growth explains the shortage, and with strict priority: an offender's least share of the pods' excess.
         offender_share_percent: f64 = 15.0, range 0.0..=100.0;
         /// bounded: a steady pod goes for a more important one only if that ends the shortage. strict: always.
         priority: Priority = Priority::Bounded;
@@ -86,11 +86,6 @@ impl Settings {
 
     pub(crate) fn is_expendable(&self, pod: &Pod) -> bool {
         self.expendable.iter().any(|selector| selector.matches(pod))
-    }
-
-    /// Whether a part is large enough for an offender.
-    pub(crate) fn stands_out(&self, part: u64, whole: u64) -> bool {
-        part > 0 && 100.0 * part as f64 >= self.offender_share_percent * whole as f64
     }
 
     /// The RAM that a node keeps free when it takes pods: well above what makes it evict.

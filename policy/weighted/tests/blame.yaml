@@ -11,7 +11,7 @@ expect:
   victim: grower
   reasons:
     pods:
-      grower: RAM + swap 5Gi over request with 95% of the pods' RAM excess
+      grower: RAM + swap 5Gi over request with 95% of the pods' excess
       a-little-over: RAM + swap 255Mi over request, but not the cause
       within: RAM + swap 512Mi within request
 ---
@@ -27,17 +27,17 @@ expect: {offenders: [large, at-the-share]}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
-name: growth that would add 256Mi in a minute explains more than a steady excess
+name: growth that has only just been seen explains more than a steady excess, and is watched while there is time
 node: {ram: 16Gi, available: 500Mi}
 pods:
   large: {request: 1Gi, ram: 13Gi}
   growing: {request: 1Gi, ram: 1.5Gi, growth: 4Mi/s}
 for: 2s
-expect: {offenders: [large]}
+expect: {offenders: [growing], action: wait}
 steps:
-  - pods: {growing: {growth: 5Mi/s}}
-    for: 2s
-    expect: {offenders: [growing], reasons: {pods: {growing: "100% of the pods' growth"}}}
+  - for: 60s
+    throughout: {spared: [large]}
+    expect: {victim: growing, reasons: {pods: {growing: 100% of the growth}}}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
@@ -46,11 +46,13 @@ node: {ram: 8Gi, available: 1Gi}
 pods:
   one: {request: 2Gi, ram: 2200Mi}
   two: {request: 2Gi, ram: 2100Mi}
-  exact: {request: 2.5Gi, ram: 2.5Gi}
+  exact: {request: 2.75Gi, ram: 2.75Gi}
 expect: {offenders: []}
 steps:
   - node: {available: 400Mi}
-    expect: {offenders: [one, two], victim: one, reasons: {pods: {two: no pod stands out}}}
+    expect: {offenders: [one, two], action: wait, reasons: {pods: {two: no pod stands out}}}
+  - node: {available: 200Mi}
+    expect: {offenders: [one, two], victim: one}
   - node: {balloon: 900Mi}
     expect: {cause: balloon, offenders: []}
 ---
@@ -96,27 +98,38 @@ expect: {cause: pods, victim: web}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
-name: the fastest grower is to blame, whoever is larger
+name: what has gained most is to blame, whoever is larger
 node: {ram: 16Gi, system: 2Gi, systemGrowth: 20Mi/s, balloon: 1Gi}
 pods:
   web: {request: 4Gi, ram: 12.6Gi}
 for: 2s
-expect: {cause: system, victim: none, reasons: {pressure: the system daemons grow by 20Mi/s}}
+expect: {cause: system, victim: none, reasons: {pressure: 40Mi by the system}}
 steps:
-  - node: {balloonGrowth: 30Mi/s}
+  - node: {balloonGrowth: 50Mi/s}
     for: 2s
-    expect: {cause: balloon, victim: none, reasons: {pressure: inflates by 30Mi/s}}
-  - pods: {web: {growth: 40Mi/s}}
-    for: 2s
+    expect: {cause: balloon, victim: none, reasons: {pressure: 100Mi by a balloon}}
+  - pods: {web: {growth: 120Mi/s}}
+    node: {balloonGrowth: 0/s}
+    for: 1s
     expect: {cause: pods, victim: web}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
-name: a daemon that grows within its due is not to blame
+name: a daemon that grows costs no steady pod, however small it still is
 node: {ram: 16Gi, system: 512Mi, systemGrowth: 20Mi/s}
 pods:
   web: {request: 4Gi, ram: 15.25Gi}
 for: 2s
+expect: {cause: system, victim: none}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: daemons that grow less than the pods do into their requests are not to blame
+node: {ram: 16Gi, system: 512Mi, systemGrowth: 10Mi/s}
+pods:
+  web: {request: 4Gi, ram: 10Gi}
+  starting: {request: 8Gi, ram: 2Gi, growth: 50Mi/s}
+for: 56s
 expect: {cause: pods, victim: web}
 ---
 apiVersion: swapwarden.io/v1

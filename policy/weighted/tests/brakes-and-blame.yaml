@@ -84,7 +84,7 @@ steps:
     throughout: {level: none}
     expect: {braked: []}
   - pods: {leak: {growth: 4Mi/s}}
-    for: 70s
+    for: 75s
     throughout: {spared: [db]}
     expect: {victim: leak}
 ---

@@ -12,7 +12,7 @@ expect:
   victim: leak
   reasons:
     pods:
-      leak: "with 100% of the pods' growth (1.4Gi in 70 s, and rising)"
+      leak: "with 100% of the growth (1.4Gi in 70 s, and rising)"
       index: 30Gi over request, but not the cause
 ---
 apiVersion: swapwarden.io/v1
@@ -56,7 +56,7 @@ steps:
     for: 1m
     throughout: {level: none}
   - node: {available: 500Mi}
-    expect: {victim: loader, reasons: {pods: {loader: 2Gi in the last minutes}}}
+    expect: {victim: loader, reasons: {pods: {loader: 100% of the growth}}}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
@@ -79,7 +79,7 @@ pods:
   large: {request: 4Gi, ram: 8Gi}
 for: 25s
 throughout: {spared: [starting, small]}
-expect: {victim: large, reasons: {pods: {large: no growth in 25 s of watching explains the shortage}}}
+expect: {victim: large, reasons: {pods: {large: no pod has grown past its request in 25 s of watching}}}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
@@ -90,7 +90,7 @@ pods:
   leak: {request: 5.35Gi, ram: 5Gi, growth: 10Mi/s}
 for: 30s
 throughout: {victim: none}
-expect: {level: soft, action: wait, reasons: {pressure: whether default/leak stops at its request}}
+expect: {level: soft, action: wait, reasons: {pressure: the cause is not known yet}}
 steps:
   - for: 8s
     throughout: {spared: [index]}

@@ -7,6 +7,8 @@ pods:
 expect: {level: none, signal: headroom, reasons: {pressure: "one sample: growth and swap traffic unknown"}}
 steps:
   - node: {available: 199Mi}
+    expect: {level: soft, signal: headroom, reasons: {pressure: below the hard threshold of 200Mi}}
+  - node: {available: 99Mi}
     expect: {level: hard, signal: headroom, victim: web}
 ---
 apiVersion: swapwarden.io/v1
@@ -18,6 +20,8 @@ pods:
 expect: {level: none}
 steps:
   - node: {available: 511Mi}
+    expect: {level: soft, reasons: {pressure: below the hard threshold of 512Mi}}
+  - node: {available: 255Mi}
     expect: {level: hard}
 ---
 apiVersion: swapwarden.io/v1

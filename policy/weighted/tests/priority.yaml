@@ -32,46 +32,46 @@ for: 35s
 throughout: {spared: [database, tiny]}
 expect:
   victim: batch
-  reasons: {pods: {batch: "its going frees 3Gi for the more important default/database, which needs 1.1Gi"}}
+  reasons: {pods: {batch: "its going frees 3Gi for the more important default/database, which needs 1.3Gi"}}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
-name: a pod that would barely do is passed over for one that surely will
+name: of the pods that are enough, the lowest priority goes
 node: {ram: 16Gi}
 pods:
   sure: {request: 512Mi, ram: 2300Mi}
   barely: {request: 64Mi, ram: 1284Mi, priority: -10}
   database: {request: 4Gi, limit: 13Gi, ram: 10.5Gi, growth: 40Mi/s, priority: 1000}
 for: 35s
-throughout: {spared: [database, barely]}
-expect: {victim: sure}
+throughout: {spared: [database, sure]}
+expect: {victim: barely}
+steps:
+  - pods: {barely: {ram: 1200Mi}, sure: {ram: 2384Mi}}
+    expect: {victim: sure}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
-name: a small pod goes for an important one that has all but reached its limit
+name: no pod goes for an important one that has all but reached its limit, and fits
 node: {ram: 16Gi}
 pods:
   tenant: {request: 4Gi, ram: 3384Mi}
   small: {request: 16Mi, ram: 200Mi}
   database: {request: 4Gi, limit: 12220Mi, ram: 10.5Gi, growth: 40Mi/s, priority: 1000}
 for: 35s
-expect: {victim: small}
+throughout: {victim: none}
+expect: {level: soft, offenders: [small, database]}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
-name: with no limit one lesser pod goes, and then the grower
+name: with no limit, no lesser pod goes
 node: {ram: 16Gi}
 pods:
   first: {request: 1Gi, ram: 3Gi, priority: -1}
   second: {request: 1Gi, ram: 10Gi}
   grower: {request: 1Gi, ram: 1Gi, growth: 40Mi/s, priority: 1000}
 for: 35s
-expect: {victim: first}
-steps:
-  - evicted: first
-    for: 77s
-    throughout: {spared: [second]}
-    expect: {victim: grower, reasons: {pods: {grower: another pod has gone for it already}}}
+throughout: {spared: [first, second]}
+expect: {victim: grower}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
@@ -96,13 +96,16 @@ expect: {victim: hot}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
-name: it does if that makes room for all that the important pod has in swap
+name: it does if that makes room for all that the important pod has in swap and can still take
 node: {ram: 16Gi, swap: 32Gi}
 pods:
   steady: {request: 256Mi, ram: 7Gi, swapLimit: 0}
-  hot: {request: 4Gi, ram: 8Gi, swap: 2Gi, swapLimit: 16Gi, swapIn: 300Mi/s, memoryStall: 60%, priority: 1000}
+  hot: {request: 4Gi, limit: 11Gi, ram: 8Gi, swap: 2Gi, swapLimit: 3Gi, swapIn: 300Mi/s, memoryStall: 60%, priority: 1000}
 for: 15s
 expect: {victim: steady}
+steps:
+  - pods: {hot: {limit: null}}
+    expect: {victim: hot}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest

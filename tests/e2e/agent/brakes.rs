@@ -27,16 +27,7 @@ fn becomes(node: &LiveNode, high: &str, is_braked: bool) {
 
 /// Starts an agent on a node that is short, and lets the offender grow until it has logged this.
 fn leak_under(node: &LiveNode, config: Value, logged: (&str, &str)) -> Agent {
-    let grow_to = |mib: u64| {
-        let pod = node.cgroup("offender");
-        for cgroup in [format!("{pod}/offender"), pod] {
-            node.put(&format!("{cgroup}/memory.current"), (mib * MIB).to_string());
-            node.put(
-                &format!("{cgroup}/memory.stat"),
-                format!("anon {}\nshmem 0\nactive_file 0\ninactive_file 0\n", mib * MIB),
-            );
-        }
-    };
+    let grow_to = |mib: u64| node.set_used("offender", mib * MIB);
     grow_to(3000);
     node.set_available(300);
     let (agent, began) = (node.start_agent(config), Instant::now());

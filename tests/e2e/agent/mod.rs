@@ -3,6 +3,7 @@
 mod brakes;
 mod config;
 mod evicting;
+mod history;
 mod limits;
 mod offload;
 mod outages;

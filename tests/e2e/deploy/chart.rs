@@ -9,6 +9,8 @@ use super::{ENFORCE, HELMS, STORED_VALUES, find, helm, items, render, template, 
 use crate::support::{Run, swapwarden, write};
 
 /// As `verb resource`.
+const HISTORY: &str = "/var/lib/swapwarden/history";
+
 fn permissions(objects: &[Value], role: &str) -> BTreeSet<String> {
     let rules = items(&find(objects, "ClusterRole", role)["rules"]);
     let each = rules.flat_map(|rule| {
@@ -49,17 +51,17 @@ fn each_mode_gets_only_what_it_needs() {
     let both = render(&format!("{ENFORCE} --set enforceOn.pool=swap"));
     for objects in [&observing, &both] {
         assert_eq!(writes(objects, "swapwarden-observe"), ["create events"]);
-        assert!(writable_host_paths(pod(objects, "swapwarden-observe")).is_empty());
+        assert_eq!(writable_host_paths(pod(objects, "swapwarden-observe")), [HISTORY]);
     }
     assert_eq!(writes(&both, "swapwarden-enforce"), ["create events", "create pods/eviction", "patch nodes"]);
-    assert_eq!(writable_host_paths(pod(&both, "swapwarden-enforce")), ["/sys/fs/cgroup"]);
+    assert_eq!(writable_host_paths(pod(&both, "swapwarden-enforce")), [HISTORY, "/sys/fs/cgroup"]);
     assert!(!permissions(&both, "swapwarden-enforce").contains("get nodes/proxy"));
     assert!(pod(&both, "swapwarden-enforce")["hostNetwork"].is_null(), "the inspect port would be shared");
 
     let limiting = render(&format!("{ENFORCE} --set enforceOn.pool={{a,b}},otherNodes=limits"));
     for objects in [&limiting, &render("--set config.mode=limits")] {
         assert_eq!(permissions(objects, "swapwarden-limits"), permissions(&observing, "swapwarden-observe"));
-        assert_eq!(writable_host_paths(pod(objects, "swapwarden-limits")), ["/sys/fs/cgroup"]);
+        assert_eq!(writable_host_paths(pod(objects, "swapwarden-limits")), [HISTORY, "/sys/fs/cgroup"]);
     }
 
     let edge = render("--values deploy/values/edge-zram.yaml --set config.mode=enforce");
@@ -106,7 +108,7 @@ fn the_stored_values_of_version_1_still_mean_the_same() {
     assert!(granted.contains("delete pods") && !granted.contains("get nodes/configz"), "{granted:?}");
     let pod = pod(&objects, "swapwarden-enforce");
     assert!(text(&pod["containers"][0]["image"]).starts_with("registry.example.com/swapwarden@sha256:0123"));
-    assert_eq!(writable_host_paths(pod), ["/sys/fs/cgroup", "/var/lib/swapwarden"]);
+    assert_eq!(writable_host_paths(pod), [HISTORY, "/sys/fs/cgroup", "/var/lib/swapwarden"]);
     for key in
         ["example.com/short", "example.com/small", "dedicated", "node-role.kubernetes.io/control-plane"]
     {

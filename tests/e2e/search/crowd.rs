@@ -71,15 +71,23 @@ pub fn noise_height(world: &World) -> f64 {
     world.pods.iter().filter_map(|pod| pod.noise).map(|noise| noise.height).sum()
 }
 
-/// From 4 GiB to 1 TiB, with 8 to 250 pods that leave 6 to 20% of RAM above the threshold.
-pub fn crowd(dice: &mut Dice, needs_swap: bool) -> World {
+/// The RAM that can be taken without crossing the threshold, whatever the noise does.
+pub fn spare(world: &World) -> f64 {
+    let noise_now: f64 = world.running().map(|pod| pod.size - pod.base - pod.growth.at(world.time)).sum();
+    world.available() + noise_now - noise_height(world) - threshold(world)
+}
+
+/// From 4 GiB to 1 TiB, with 8 to 250 pods that leave 6 to 20% of RAM above the threshold. The first `alike` of
+/// them are of one size.
+pub fn crowd(dice: &mut Dice, needs_swap: bool, alike: usize) -> World {
     let ram = dice.spread(4096.0, 1024.0 * 1024.0).round();
     let swap = ram * dice.pick(&[0.25, 0.5, 1.0, if needs_swap { 2.0 } else { 0.0 }]);
     let system = 300.0 + ram * dice.between(0.005, 0.04);
     let disk = (dice.spread(8.0, 500.0), dice.between(25.0, 80.0));
     let mut world = World { ram, swap, system, disk, ..World::default() };
-    let count = if dice.chance(0.1) { dice.0.usize(60..=245) } else { dice.0.usize(8..60) };
-    let weights: Vec<f64> = (0..count).map(|_| dice.spread(1.0, 100.0)).collect();
+    let count = if dice.chance(0.1) { dice.0.usize(60..=190) } else { dice.0.usize(8..60) };
+    let mut weights = vec![dice.spread(1.0, 100.0); alike];
+    weights.extend((0..count).map(|_| dice.spread(1.0, 100.0)));
     let budget = ram * (1.0 - dice.between(0.06, 0.2)) - system - threshold(&world);
     let pods =
         weights.iter().enumerate().map(|(number, &weight)| dice.pod(&world, format!("pod-{number}"), weight));

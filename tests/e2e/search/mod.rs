@@ -1,76 +1,95 @@
-//! A seeded search for wrong evictions: crowded nodes with one planted story each, run to their end through the
-//! built components and the guard rails. `make search` runs many; docs/performance.md has its variables.
+//! A seeded search for lost pods: crowded nodes with a planted story each, run to their end through the built
+//! components and the guard rails. `make search` runs many; docs/performance.md has its variables.
 
+mod agent;
 mod crowd;
+mod judge;
 mod run;
 mod stories;
 mod world;
 
-use std::env;
-use std::ops::Range;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::{env, fs, thread};
 
-use run::Score;
-use stories::STORIES;
-use swapwarden::sandbox::policies::PolicyFile;
+use crowd::Dice;
+use fastrand::Rng;
+use judge::Score;
+use swapwarden::sandbox::{self, policies::PolicyFile};
 use swapwarden_core::decide::config::Brake;
 use swapwarden_core::decide::engine::Policies;
 use swapwarden_core::decide::guard::Rails;
 use swapwarden_core::decide::settings::GivenSettings;
+use walkdir::WalkDir;
 
 use crate::support::{self, repository};
 
-fn seeds(variable: &str, default: usize) -> Range<usize> {
-    let number = |name: &str, default| env::var(name).map_or(default, |text| text.parse().unwrap());
-    let from = number("SEARCH_FROM", 0);
-    from..from + number(variable, default)
+const ALL: &str = "All";
+
+fn number(variable: &str) -> Option<u64> {
+    env::var(variable).ok().map(|text| text.parse().unwrap())
 }
 
-/// Prints a table with a row for each story, and returns its total.
-fn search(policy: &str, rails: &Rails, seeds: Range<usize>, lists_faults: bool) -> Score {
+/// Each change to the policy's source brings other nodes, so none can have been chosen to suit it.
+fn first_seed() -> u64 {
+    let files = WalkDir::new(repository("policy/weighted/src")).sort_by_file_name().into_iter().flatten();
+    let source: Vec<u8> = files.filter_map(|file| fs::read(file.path()).ok()).flatten().collect();
+    u64::from_str_radix(&sandbox::digest(&source)[..8], 16).unwrap()
+}
+
+fn without_brakes() -> Rails {
+    Rails { brake: Brake::off(), ..Rails::default() }
+}
+
+/// Prints a table with a row for each trait of a story, and returns it.
+fn search(policy: &str, rails: &Rails, nodes: u64, lists_faults: bool) -> BTreeMap<&'static str, Score> {
     let chosen = PolicyFile::find(policy, &repository("")).unwrap().load().unwrap();
+    let from = number("SEARCH_FROM").unwrap_or_else(first_seed);
     let policies =
         Policies::configure(&chosen, support::policy("weighted"), &GivenSettings::default()).unwrap();
-    let mut rows = [Score::default(); STORIES.len()];
-    let wanted = env::var("SEARCH_STORY").unwrap_or_default();
-    for seed in seeds.filter(|seed| STORIES[seed % STORIES.len()].0.contains(&wanted)) {
-        let ((score, faults), story) = (run::play(&policies, rails, seed), seed % STORIES.len());
-        rows[story] += score;
-        for fault in faults.iter().filter(|_| lists_faults) {
-            println!("seed {seed} ({}): {fault}", STORIES[story].0);
+    let wanted = env::var("SEARCH_STORY").ok();
+    let (seeds, rows) = (Mutex::new(from..from + nodes), Mutex::new(BTreeMap::<&str, Score>::new()));
+    let next_seed = || seeds.lock().unwrap().next();
+    let work = || {
+        while let Some(seed) = next_seed() {
+            let story = stories::draw(&mut Dice(Rng::with_seed(seed)));
+            let traits = story.traits.clone();
+            if wanted.as_ref().is_some_and(|wanted| !traits.contains(&wanted.as_str())) {
+                continue;
+            }
+            let (score, faults) = run::play(&policies, rails, story);
+            for fault in faults.iter().filter(|_| lists_faults) {
+                println!("seed {seed} ({}): {fault}", traits.join(", "));
+            }
+            for row in traits.into_iter().chain([ALL]) {
+                *rows.lock().unwrap().entry(row).or_default() += score;
+            }
         }
-    }
-    let mut total = Score::default();
-    let brakes = if rails.brake.pods { ", with brakes" } else { "" };
-    let mut table = format!("\n| {policy}{brakes} | {} |\n", Score::COLUMNS.join(" | "));
-    for ((story, _), score) in STORIES.iter().zip(rows) {
-        table += &format!("| {story} | {score} |\n");
-        total += score;
-    }
-    println!("{table}| all | {total} |");
-    total
+    };
+    thread::scope(|scope| {
+        (0..thread::available_parallelism().map_or(1, usize::from)).for_each(|_| drop(scope.spawn(work)))
+    });
+    let rows = rows.into_inner().unwrap();
+    let table: String = rows.iter().map(|(name, score)| format!("| {name} | {score} |\n")).collect();
+    println!("\n| {policy}, from seed {from} | {} |\n{table}", Score::COLUMNS.join(" | "));
+    rows
 }
 
-fn holds_the_bar(rails: &Rails, rounds_of_stories: usize) {
+#[test]
+fn weighted_loses_no_innocent_pod_and_leaves_no_cause() {
     let policy = env::var("SEARCH_POLICY").unwrap_or("weighted".into());
-    let total = search(&policy, rails, seeds("SEARCH_NODES", rounds_of_stories * STORIES.len()), true);
-    assert!(total.wrong + total.killed <= total.nodes / 1000 && total.causes_left == 0, "{total:?}");
-}
-
-#[test]
-fn weighted_takes_every_planted_cause_and_at_most_one_wrong_pod_on_a_thousand_nodes() {
-    holds_the_bar(&Rails::default(), 5);
-}
-
-#[test]
-fn it_does_so_with_brakes_too() {
-    holds_the_bar(&Rails { brake: Brake { pods: true, ..Brake::default() }, ..Rails::default() }, 3);
+    // At the rate that is allowed, 60 nodes have two faults in 1 of 600 draws.
+    let (nodes, allowed) = number("SEARCH_NODES").map_or((60, 1), |nodes| (nodes, nodes / 1000));
+    let rails = if number("SEARCH_BRAKES") == Some(0) { without_brakes() } else { Rails::default() };
+    let all = search(&policy, &rails, nodes, true)[ALL];
+    assert!(u64::from(all.lost) <= allowed && all.causes_left == 0, "{all:?}");
 }
 
 /// This also shows that the judge can find fault.
 #[test]
 fn the_other_policies_take_wrong_pods() {
     for policy in ["kubelet", "accessible-swap", "memory-first", "swap-signal"] {
-        let total = search(policy, &Rails::default(), seeds("SEARCH_RIVAL_NODES", STORIES.len()), false);
-        assert!(total.wrong + total.killed > 0, "{policy}: {total:?}");
+        let all = search(policy, &without_brakes(), number("SEARCH_RIVAL_NODES").unwrap_or(16), false)[ALL];
+        assert!(all.lost > 0, "{policy}: {all:?}");
     }
 }

@@ -8,6 +8,9 @@ use swapwarden_core::base::units::{Growth, Percent, Rate, Seconds, Size, SwapLim
 use swapwarden_core::tools::policy_test::simulation::State;
 use swapwarden_core::tools::policy_test::spec::{NodeSpec, PodSpec};
 
+/// The label of a pod that the config protects.
+pub const PROTECTED: &str = "protected";
+pub const DAEMON: &str = "collector.service";
 const ROUNDING_ERROR: f64 = 1e-3;
 const THROTTLE_STEPS: u32 = 50;
 
@@ -31,7 +34,7 @@ pub struct Noise {
 
 impl Noise {
     fn at(self, time: f64) -> f64 {
-        let turn = (time / self.period + self.phase).fract();
+        let turn = (time / self.period + self.phase).rem_euclid(1.0);
         self.height
             * match self.wave {
                 Wave::Smooth => (1.0 + (turn * TAU).sin()) / 2.0,
@@ -46,11 +49,40 @@ pub struct Ramp {
     pub from: f64,
     pub rate: f64,
     pub most: f64,
+    /// For growth by fits: the time from one to the next, and the share of that time which a fit takes.
+    pub fits: Option<(f64, f64)>,
 }
 
 impl Ramp {
+    pub fn even(from: f64, rate: f64, most: f64) -> Ramp {
+        Ramp { from, rate, most, fits: None }
+    }
+
     pub fn at(self, time: f64) -> f64 {
-        (self.rate * (time - self.from)).clamp(0.0, self.most)
+        let seconds = (time - self.from).max(0.0);
+        let seconds = self.fits.map_or(seconds, |(period, share)| {
+            period * ((seconds / period).floor() + ((seconds / period).fract() / share).min(1.0))
+        });
+        (self.rate * seconds).min(self.most)
+    }
+
+    /// Past a brake, each thread sleeps after every 256 KiB, for 64 s times the square of the overshoot and at most
+    /// 2 s. The growth that this costs comes later. `held` is what could not go to swap at `from`.
+    fn throttle(&mut self, held: f64, brake: Option<f64>, (from, to): (f64, f64), threads: f64) {
+        let wanted = self.at(to) - self.at(from);
+        let Some(limit) = brake.filter(|limit| wanted > 0.0 && held + wanted > *limit) else { return };
+        let mut gained = 0.0;
+        for _ in 0..THROTTLE_STEPS {
+            let overshoot = ((held + gained) / limit - 1.0).max(0.0);
+            let most = threads * 0.25 / (64.0 * overshoot * overshoot).min(2.0) * (to - from);
+            gained += wanted.min(most) / f64::from(THROTTLE_STEPS);
+        }
+        let (goal, mut early, mut late) = (self.at(from) + gained, from, to);
+        for _ in 0..THROTTLE_STEPS {
+            let middle = (early + late) / 2.0;
+            *(if self.at(middle) <= goal { &mut early } else { &mut late }) = middle;
+        }
+        self.from += to - early;
     }
 }
 
@@ -75,13 +107,17 @@ pub struct Pod {
     /// How long it takes to stop; `None` if it ignores SIGTERM.
     pub stops_in: Option<f64>,
     pub is_cause: bool,
-    /// Another pod has gone in its place.
-    pub was_spared: bool,
+    pub workload: Option<&'static str>,
+    pub is_protected: bool,
+    /// Until then a disruption budget refuses its eviction.
+    pub shielded_until: f64,
     pub size: f64,
     pub swap: f64,
     /// What it has read from swap since the last sample.
     pub read: f64,
     pub brake: Option<f64>,
+    pub cap: Option<f64>,
+    pub is_frozen: bool,
 }
 
 impl Pod {
@@ -100,22 +136,6 @@ impl Pod {
 
     fn movable_cold(&self, time: f64) -> f64 {
         self.swap_room().min(self.cold_in_ram(time)).max(0.0)
-    }
-
-    /// Past its brake and its allowance, each thread sleeps after every 256 KiB, for 64 s times the square of the
-    /// overshoot and at most 2 s. The growth that this costs comes later. Its noise is not slowed.
-    fn throttle(&mut self, from: f64, to: f64, threads: f64) {
-        let Some(limit) = self.brake else { return };
-        let wanted = self.growth.at(to) - self.growth.at(from);
-        let mut gained = 0.0;
-        for _ in 0..THROTTLE_STEPS {
-            let overshoot = ((self.ram() + gained - self.swap_room()) / limit - 1.0).max(0.0);
-            let most = threads * 0.25 / (64.0 * overshoot * overshoot).min(2.0) * (to - from);
-            gained += wanted.min(most) / f64::from(THROTTLE_STEPS);
-        }
-        if wanted > 0.0 {
-            self.growth.from += (wanted - gained) / self.growth.rate;
-        }
     }
 
     fn demand_on_disk(&self, time: f64) -> f64 {
@@ -138,11 +158,13 @@ pub struct World {
     pub swap: f64,
     pub system: f64,
     pub daemon: Ramp,
+    pub daemon_brake: Option<f64>,
+    pub daemon_cap: Option<f64>,
     /// The swap disk's speed, and the stall of a pod that has all of it, in percent.
     pub disk: (f64, f64),
     /// Those that are not born yet wait here too.
     pub pods: Vec<Pod>,
-    /// How many threads allocate in a pod that grows.
+    /// How many threads allocate in a pod or a daemon that grows.
     pub threads: f64,
     pub time: f64,
     pub sampled_at: f64,
@@ -153,8 +175,12 @@ impl World {
         self.pods.iter().filter(|pod| pod.born <= self.time)
     }
 
+    fn outside_pods(&self) -> f64 {
+        self.system + self.daemon.at(self.time)
+    }
+
     pub fn available(&self) -> f64 {
-        self.ram - self.system - self.daemon.at(self.time) - self.running().map(Pod::ram).sum::<f64>()
+        self.ram - self.outside_pods() - self.running().map(Pod::ram).sum::<f64>()
     }
 
     fn free_swap(&self) -> f64 {
@@ -191,9 +217,20 @@ impl World {
             // A pod that lacks little reads it back a few times a second, and all share the disk.
             pod.read +=
                 pod.demand_on_disk(self.time) * (self.disk.0 / demand.max(1.0)).min(4.0) * (time - self.time);
-            pod.throttle(self.time, time, self.threads);
+            // Its noise is not slowed.
+            if pod.is_frozen {
+                pod.growth.from += time - self.time;
+                pod.noise.iter_mut().for_each(|noise| noise.phase -= (time - self.time) / noise.period);
+            } else {
+                pod.growth.throttle(pod.ram() - pod.swap_room(), pod.brake, (self.time, time), self.threads);
+            }
         }
+        self.daemon.throttle(self.outside_pods(), self.daemon_brake, (self.time, time), self.threads);
         self.time = time;
+        if self.daemon_cap.is_some_and(|cap| self.outside_pods() > cap) {
+            // The kernel kills it, and systemd starts it again.
+            self.daemon.from = time;
+        }
         for pod in self.pods.iter_mut().filter(|pod| pod.born <= time) {
             pod.size = pod.base + pod.growth.at(time) + pod.noise.map_or(0.0, |noise| noise.at(time));
             pod.swap = pod.swap.min(pod.size);
@@ -214,6 +251,12 @@ impl World {
         self.swap_out(f64::MAX, |pod| pod.movable_cold(time));
     }
 
+    /// A step of offloading. What it takes beyond the cold memory comes straight back.
+    pub fn offload(&mut self, name: &str, wanted: f64) {
+        let time = self.time;
+        self.swap_out(wanted, |pod| if pod.name == name { pod.movable_cold(time) } else { 0.0 });
+    }
+
     fn swap_out(&mut self, wanted: f64, movable: impl Fn(&Pod) -> f64) {
         self.shift(wanted.min(self.free_swap()), 1.0, movable);
     }
@@ -227,8 +270,13 @@ impl World {
         }
     }
 
-    /// Whom the kernel would kill: the kubelet's score for the pod's class, plus its share of the memory.
+    /// Whom the kernel kills now: a pod that is past its cap or, with no memory left, the one with the highest score.
+    /// That is the kubelet's for the pod's class, plus its share of the memory.
     pub fn oom_victim(&self) -> Option<&Pod> {
+        let is_past_cap = |pod: &&Pod| pod.cap.is_some_and(|cap| pod.ram() - pod.swap_room() > cap);
+        if self.available() >= 0.0 || self.running().any(|pod| is_past_cap(&pod)) {
+            return self.running().find(is_past_cap);
+        }
         let score = |pod: &Pod| {
             let class = if pod.limit == Some(pod.request) { -1.0 } else { 1.0 - pod.request / self.ram };
             class + pod.size / (self.ram + self.swap)
@@ -247,13 +295,18 @@ impl World {
     fn state(&self) -> State {
         let (speed, stall) = self.disk;
         let rate = |pod: &Pod| (pod.read / (self.time - self.sampled_at).max(0.01)).min(speed);
+        let growth = |ramp: Ramp| Growth(size(ramp.at(self.time + 1.0) - ramp.at(self.time)).0.cast_signed());
+        // By a page, so that what has swapped down to its brake is still at it.
+        let just_below = |limit: f64| size(limit - 1.0 / 256.0);
         let pods = self.running().map(|pod| {
             let tmpfs = if pod.grows_in_tmpfs { pod.growth.at(self.time).min(pod.ram()) } else { 0.0 };
-            let grows = pod.growth.at(self.time + 1.0) > pod.growth.at(self.time);
             let spec = PodSpec {
-                // A page lower, so that a pod that has swapped down to its brake is still at it.
-                braked_at: pod.brake.map(|limit| size(limit - 1.0 / 256.0)),
-                growth: Growth(if grows { size(pod.growth.rate).0.cast_signed() } else { 0 }),
+                braked_at: pod.brake.map(just_below),
+                frozen: pod.is_frozen,
+                growth: growth(if pod.is_frozen { Ramp::default() } else { pod.growth }),
+                owner: pod.workload.map(|_| "Deployment".into()),
+                owner_name: pod.workload.map(Into::into),
+                labels: pod.is_protected.then(|| (PROTECTED.into(), "yes".into())).into_iter().collect(),
                 request: Some(size(pod.request)),
                 limit: pod.limit.map(size),
                 ram: size(pod.ram() - tmpfs),
@@ -272,7 +325,10 @@ impl World {
         let node = NodeSpec {
             ram: size(self.ram),
             swap: size(self.swap + 1.0f64.min(self.swap)),
-            system: Some(size(self.system + self.daemon.at(self.time))),
+            system: Some(size(self.outside_pods())),
+            system_growth: growth(self.daemon),
+            daemon: Some(DAEMON.into()),
+            daemon_braked_at: self.daemon_brake.map(just_below),
             ..NodeSpec::default()
         };
         State::new(node, pods.collect()).unwrap()

@@ -97,12 +97,8 @@ impl LiveNode {
             .kubectl(&format!("patch pod {name} --subresource status --type merge -p {status}"), "")
             .ok();
         let cgroup = self.cgroup(name);
+        self.set_used(name, used * MIB);
         for path in [format!("{cgroup}/{name}"), cgroup.clone()] {
-            self.put(&format!("{path}/memory.current"), (used * MIB).to_string());
-            self.put(
-                &format!("{path}/memory.stat"),
-                format!("anon {}\nshmem 0\nactive_file 0\ninactive_file 0\n", used * MIB),
-            );
             self.put(&format!("{path}/memory.swap.current"), "0");
             self.put(&format!("{path}/memory.swap.max"), if path == cgroup { "max" } else { "0" });
         }
@@ -111,6 +107,18 @@ impl LiveNode {
         }
         self.put(&format!("{cgroup}/cgroup.events"), "populated 1\n");
         cgroup
+    }
+
+    /// Changes the RAM of a pod and of its container.
+    pub fn set_used(&self, name: &str, bytes: u64) {
+        let pod = self.cgroup(name);
+        for cgroup in [format!("{pod}/{name}"), pod] {
+            self.put(&format!("{cgroup}/memory.current"), bytes.to_string());
+            self.put(
+                &format!("{cgroup}/memory.stat"),
+                format!("anon {bytes}\nshmem 0\nactive_file 0\ninactive_file 0\n"),
+            );
+        }
     }
 
     /// Makes the Node say that its kubelet is on this port of loopback.

@@ -21,6 +21,7 @@ use serde_json::Value;
 pub use values::{CHART_KEYS, IN_HELM_VALUES};
 
 use crate::base::syntax::{decode, single_document, typed};
+use crate::base::text::excerpt;
 use crate::base::units::Size;
 use crate::decide::unquoted;
 use crate::node::input::capture::{API_VERSION, check_version};
@@ -309,8 +310,8 @@ impl Config {
             choices.iter().find(|(_, choice)| choice.is_none() && self.mode == Mode::Enforce)
         {
             Err(format!("mode enforce needs a choice: set eviction.{key} to true or false"))
-        } else if self.brake.protected && !self.brake.pods {
-            Err("brake.protected needs brake.pods: true".into())
+        } else if let Some(name) = self.brake.never.iter().find(|name| !is_unit_name(name)) {
+            Err(format!("brake.never: \"{}\" is not one unit or cgroup, such as my.service", excerpt(name, 60)))
         } else if self.brake.max_seconds == 0 {
             Err("brake.maxSeconds has to be at least 1".into())
         } else if pins.any(|pin| pin.len() != 64 || !pin.bytes().all(|byte| byte.is_ascii_hexdigit())) {
@@ -321,6 +322,11 @@ impl Config {
             Ok(())
         }
     }
+}
+
+/// A pattern or a list would match nothing, and leave the daemon unprotected.
+fn is_unit_name(name: &str) -> bool {
+    !name.trim_matches('/').is_empty() && !name.contains(|one: char| one.is_whitespace() || "*?,".contains(one))
 }
 
 fn is_qualified_name(key: &str) -> bool {

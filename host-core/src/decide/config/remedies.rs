@@ -19,17 +19,33 @@ pub struct Brake {
     pub protected: bool,
     /// Brake a system daemon that leaks.
     pub daemons: bool,
-    /// A brake that has bitten for this long is released, and is not set again for as long.
+    /// More daemons that are never braked, each by its unit's name or its cgroup's path.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub never: Vec<String>,
+    /// A brake that has bitten for this long is released, unless the node still needs it.
     pub max_seconds: u32,
 }
 
 impl Default for Brake {
     fn default() -> Brake {
-        Brake { pods: false, protected: false, daemons: false, max_seconds: 1800 }
+        Brake { pods: true, protected: true, daemons: true, ..Brake::off() }
     }
 }
 
 impl Brake {
+    /// No brake of any kind.
+    pub fn off() -> Brake {
+        Brake { pods: false, protected: false, daemons: false, never: Vec::new(), max_seconds: 1800 }
+    }
+
+    /// Whether `never` names this cgroup, or a slice that it lies in. A name may leave out `.service`.
+    pub fn spares(&self, cgroup: &str) -> bool {
+        let path = format!("/{cgroup}/");
+        self.never.iter().map(|name| name.trim_start_matches("/sys/fs/cgroup").trim_matches('/')).any(|name| {
+            path.contains(&format!("/{name}/")) || path.contains(&format!("/{name}.service/"))
+        })
+    }
+
     /// Whether anything may be braked.
     pub fn is_on(&self) -> bool {
         self.pods || self.daemons

@@ -1,6 +1,7 @@
 //! From the brakes that a policy wants to the ones that may be set.
 
-use crate::base::api::{BrakeOrder, Limit, Subject};
+use super::{Rails, is_vital};
+use crate::base::api::{BrakeOrder, Cause, Level, Limit, RankedPod, Assessment, Subject};
 use crate::base::text::human;
 use crate::decide::config::{Brake, Protect, protection};
 use crate::decide::remedies::{BrakeAction, BrakeDecision, Braked};
@@ -8,38 +9,9 @@ use crate::node::kube::PodInfo;
 use crate::node::readings::Counters;
 use crate::node::sample::Sample;
 
-const MOST_BRAKES: usize = 16;
+/// As many as a node has pods, since a bad release can make a cause of each.
+const MOST_BRAKES: usize = 256;
 const LOWEST_LIMIT: u64 = 16 << 20;
-/// Units that begin with one of these keep the node, its network or the control plane alive, or let its operator in.
-const VITAL_UNITS: [&str; 27] = [
-    "NetworkManager",
-    "apid",
-    "apiserver",
-    "containerd",
-    "cri-docker",
-    "crio",
-    "dbus",
-    "docker",
-    "etcd",
-    "init",
-    "k0s",
-    "k3s",
-    "kube-",
-    "kubelet",
-    "machined",
-    "ovs",
-    "rke2",
-    "runtime",
-    "session-",
-    "snap.k8s",
-    "snap.microk8s",
-    "ssh",
-    "swapwarden",
-    "systemd-",
-    "trustd",
-    "udevd",
-    "user@",
-];
 
 /// A pod or a daemon, as the guard rails see it.
 pub struct Brakeable<'a> {
@@ -90,45 +62,61 @@ pub fn brakeables<'a>(sample: &'a Sample, orders: &[BrakeOrder]) -> Vec<Brakeabl
     pods.chain(daemons).collect()
 }
 
+/// What the policy has found in this round.
+pub struct Findings<'a> {
+    pub assessment: &'a Assessment,
+    pub ranking: &'a [RankedPod],
+    pub orders: &'a [BrakeOrder],
+}
+
+/// What may be done to one subject.
+#[derive(Default)]
+struct Restraint {
+    limit: u64,
+    cap: Option<u64>,
+    freeze: bool,
+}
+
 /// What becomes of each order, and of each brake in force that no order keeps.
 pub fn bound_brakes(
     candidates: Vec<Brakeable>,
-    orders: &[BrakeOrder],
-    rules: &Brake,
-    protect: &Protect,
+    findings: &Findings,
+    rails: &Rails,
     page_size: u64,
 ) -> Vec<BrakeDecision> {
     let mut places = MOST_BRAKES;
     let decisions = candidates.into_iter().filter_map(|one| {
-        let is_on = if one.pod.is_some() { rules.pods } else { rules.daemons };
-        let current = one.counters.and_then(|counters| counters.brake).map(|brake| brake.limit);
-        let order = orders.iter().find(|order| order.subject == one.id && is_on);
+        let is_on = if one.pod.is_some() { rails.brake.pods } else { rails.brake.daemons };
+        let current = one.counters.and_then(|counters| counters.brake);
+        let order = findings.orders.iter().find(|order| order.subject == one.id && is_on);
         let outcome = order.map(|order| {
-            let limit = limit(&one, order, rules, protect, page_size)?;
+            let restraint = restraint(&one, order, findings, rails, page_size)?;
             places = places.checked_sub(1).ok_or(format!("{MOST_BRAKES} brakes are set already"))?;
-            Ok::<_, String>(limit)
+            Ok::<_, String>(restraint)
         });
-        let (action, limit_bytes, reason) = match (order, outcome) {
-            (Some(order), Some(Ok(limit))) if limit > order.limit_bytes => {
-                let reason =
-                    format!("{}; raised from {} by the guard rails", order.reason, human(order.limit_bytes));
-                (BrakeAction::Brake, Some(limit), reason)
+        let (action, restraint, reason) = match order.zip(outcome) {
+            Some((order, Ok(restraint))) => {
+                let reason = restraint.explain(order);
+                (BrakeAction::Brake, Some(restraint), reason)
             }
-            (Some(order), Some(Ok(limit))) => (BrakeAction::Brake, Some(limit), order.reason.clone()),
-            (Some(order), Some(Err(why))) => {
+            Some((order, Err(why))) => {
                 let action = if current.is_some() { BrakeAction::Release } else { BrakeAction::Refuse };
                 (action, None, format!("{}; but {why}", order.reason))
             }
-            _ if is_on => current
+            None if is_on => current
                 .map(|_| (BrakeAction::Release, None, "the node has room, or it has settled".into()))?,
-            _ => current
+            None => current
                 .map(|_| (BrakeAction::Release, None, "the config does not allow this brake".into()))?,
         };
         Some(BrakeDecision {
             subject: one.subject,
             action,
-            limit_bytes,
-            current_limit_bytes: current,
+            limit_bytes: restraint.as_ref().map(|restraint| restraint.limit),
+            current_limit_bytes: current.map(|brake| brake.limit),
+            cap_bytes: restraint.as_ref().and_then(|restraint| restraint.cap),
+            current_cap_bytes: current.and_then(|brake| brake.cap),
+            freeze: restraint.is_some_and(|restraint| restraint.freeze),
+            frozen: current.is_some_and(|brake| brake.frozen),
             biting_seconds: one.biting_seconds,
             reason,
         })
@@ -136,35 +124,69 @@ pub fn bound_brakes(
     decisions.collect()
 }
 
-/// A brake takes at most a fifth of the RAM that its subject has held, and none that a pod has requested.
-fn limit(
+impl Restraint {
+    fn explain(&self, order: &BrakeOrder) -> String {
+        let raised = (self.limit > order.limit_bytes)
+            .then(|| format!("; raised from {} by the guard rails", human(order.limit_bytes)));
+        let stop = match self.cap {
+            Some(cap) => format!("; it is capped at {}, where the kernel kills in it alone", human(cap)),
+            None if self.freeze => "; it is frozen until the node has room".into(),
+            None => String::new(),
+        };
+        format!("{}{}{stop}", order.reason, raised.unwrap_or_default())
+    }
+}
+
+/// A brake or a cap takes at most a fifth of the RAM that its subject has held, and none that a pod has requested.
+fn restraint(
     one: &Brakeable,
     order: &BrakeOrder,
-    rules: &Brake,
-    protect: &Protect,
+    findings: &Findings,
+    Rails { brake: rules, protect, .. }: &Rails,
     page_size: u64,
-) -> Result<u64, String> {
+) -> Result<Restraint, String> {
     let figures = one.counters.and_then(|counters| Some((counters, counters.held()?, counters.committed()?)));
     let (counters, held, footprint) = figures.ok_or("its memory use is unknown")?;
-    let request = one.pod.map_or(0, PodInfo::reserved);
     match (one.pod, &one.subject) {
         (Some(pod), _) => check_pod(pod, footprint, rules, protect)?,
-        (None, subject) => check_daemon(&subject.key())?,
+        (None, subject) => check_daemon(&subject.key(), rules)?,
     }
-    if one.is_resting {
+    let (stop, level) = (stop_bytes(order), findings.assessment.level);
+    if one.is_resting && stop.is_none() && level == Level::None {
         return Err(format!(
-            "it has been braked for the {} s that brake.maxSeconds allows",
+            "it has been braked for the {} s that brake.maxSeconds allows, and the node can do without",
             rules.max_seconds
         ));
     }
-    let floor = (one.most_held.max(held) / 5 * 4).max(request).max(LOWEST_LIMIT);
-    let limit = order.limit_bytes.max(floor);
-    match counters.memory_limit {
-        Some(Limit::Bytes(own)) if own <= limit => {
-            Err(format!("its own limit of {} stops it first", human(own)))
-        }
-        _ => Ok(limit - limit % page_size),
+    let least = |held: u64| (held / 5 * 4).max(one.pod.map_or(0, PodInfo::reserved)).max(LOWEST_LIMIT);
+    let in_pages = |bytes: u64| bytes - bytes % page_size;
+    let limit = order.limit_bytes.max(least(one.most_held.max(held)));
+    let own = match counters.memory_limit {
+        Some(Limit::Bytes(own)) => Some(own),
+        _ => None,
+    };
+    if let Some(own) = own.filter(|&own| own <= limit) {
+        return Err(format!("its own limit of {} stops it first", human(own)));
     }
+    let brake = Restraint { limit: in_pages(limit), ..Restraint::default() };
+    let Some(stop) = stop.filter(|_| level != Level::None) else { return Ok(brake) };
+    if one.pod.is_some_and(|pod| protection(pod, protect).is_some()) {
+        return Ok(Restraint { freeze: held >= stop, ..brake });
+    }
+    // A cap can kill, so the policy must blame its subject as it would a victim.
+    let is_blamed = match one.id {
+        Subject::Pod(id) => findings.ranking.iter().any(|pod| pod.id == id && pod.offender),
+        Subject::Daemon(_) => findings.assessment.cause != Cause::Balloon,
+    };
+    let cap = Some(stop.max(least(held))).filter(|&cap| is_blamed && own.is_none_or(|own| cap < own));
+    Ok(Restraint { cap: cap.map(in_pages), ..brake })
+}
+
+/// The RAM at which the policy wants its subject stopped, and not only slowed down.
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "a float cast saturates")]
+fn stop_bytes(order: &BrakeOrder) -> Option<u64> {
+    let (_, bytes) = order.extras.iter().find(|(name, _)| name == "stop-bytes")?;
+    Some((*bytes as u64).min(i64::MAX.unsigned_abs()))
 }
 
 fn check_pod(pod: &PodInfo, footprint: u64, rules: &Brake, protect: &Protect) -> Result<(), String> {
@@ -180,10 +202,12 @@ fn check_pod(pod: &PodInfo, footprint: u64, rules: &Brake, protect: &Protect) ->
     }
 }
 
-fn check_daemon(cgroup: &str) -> Result<(), String> {
-    let unit = cgroup.rsplit('/').next().unwrap_or(cgroup);
-    if VITAL_UNITS.iter().any(|vital| unit.starts_with(vital)) {
-        return Err("the node depends on it, so it is never braked".into());
+fn check_daemon(cgroup: &str, rules: &Brake) -> Result<(), String> {
+    if is_vital(cgroup.rsplit('/').next().unwrap_or(cgroup)) {
+        Err("the node depends on it, so it is never braked".into())
+    } else if rules.spares(cgroup) {
+        Err("brake.never names it".into())
+    } else {
+        Ok(())
     }
-    Ok(())
 }

@@ -40,8 +40,7 @@ pub fn verdict(
     has_rates: bool,
 ) -> Verdict {
     let hard = assessment.level == Level::Hard;
-    let seconds_left = assessment.extras.iter().find(|(name, _)| name == "seconds-left");
-    let seconds_left = seconds_left.map_or(f64::INFINITY, |&(_, seconds)| seconds);
+    let seconds_left = result(assessment, "seconds-left").unwrap_or(f64::INFINITY);
     let is_first_look = ledger.started_at.is_some_and(|started| now - started < FIRST_LOOK_SECONDS);
     let outside = match assessment.cause {
         Cause::Pods => None,
@@ -54,6 +53,8 @@ pub fn verdict(
         follow_up(flight, hard, now, seconds_left)
     } else if let Some(cause) = outside {
         hold(Hold::OutsideCause, format!("the cause is {cause}, not a pod"))
+    } else if !hard && result(assessment, "watching").is_some() {
+        plain(Action::Wait, "there is time to watch, so no pod has to go yet".into())
     } else if !hard && assessment.grace_remaining_seconds > 0.0 {
         plain(
             Action::Wait,
@@ -70,6 +71,11 @@ pub fn verdict(
     } else {
         choose(ranked, hard, rules, ledger)
     }
+}
+
+/// One of the named numbers that a policy has added to its assessment.
+pub fn result(assessment: &Assessment, name: &str) -> Option<f64> {
+    assessment.extras.iter().find(|(key, _)| key == name).map(|&(_, number)| number)
 }
 
 fn plain(action: Action, reason: String) -> Verdict {

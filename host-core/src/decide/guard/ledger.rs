@@ -14,6 +14,8 @@ const REPLY_SECONDS: f64 = 45.0;
 const RELEASE_SECONDS: f64 = 15.0;
 /// How soon a refused eviction is tried again.
 const RETRY_SECONDS: f64 = 5.0;
+/// How long a pod counts as shielded after its eviction was last refused.
+const SHIELDED_SECONDS: f64 = 60.0;
 /// How long a pod that did not let go is left alone.
 const STUCK_SECONDS: f64 = 60.0;
 /// How long a VM that is slow to migrate is left alone. KubeVirt's budget would refuse meanwhile.
@@ -74,6 +76,12 @@ pub enum Refusal {
     Migrating,
 }
 
+impl Refusal {
+    fn is_shield(&self) -> bool {
+        matches!(self, Refusal::Budget(_) | Refusal::Denied(_))
+    }
+}
+
 /// The API server's answer to an eviction.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reply {
@@ -105,6 +113,9 @@ pub struct Ledger {
     pub offloaded: Vec<(f64, u64)>,
     /// By UID: why a pod stays, and until when that holds.
     pub refused: BTreeMap<String, (Refusal, f64)>,
+    /// By UID: until when a pod counts as shielded. That outlasts the moments in which its eviction is tried again.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub shielded: BTreeMap<String, f64>,
 }
 
 impl Ledger {
@@ -113,11 +124,25 @@ impl Ledger {
         Ledger { watching: true, ..Ledger::default() }
     }
 
+    /// As the next agent takes it over. The answer to a request went with the last one, and the time without
+    /// an agent says nothing of how long an eviction takes.
+    pub(crate) fn handed_over(self) -> Ledger {
+        let in_flight = self.in_flight.filter(|flight| flight.stage != Stage::Requested);
+        let in_flight = in_flight.map(|flight| InFlight { hurried_at: None, ..flight });
+        Ledger { watching: true, started_at: None, in_flight, ..self }
+    }
+
     /// How long an eviction under hard pressure takes on this node, once there has been one.
     pub fn eviction_seconds(&self) -> Option<f64> {
         let mut durations = self.durations.clone();
         durations.sort_by(f64::total_cmp);
         durations.get(durations.len() / 2).copied()
+    }
+
+    /// Whether a disruption budget or the API server has lately kept the pod from going.
+    pub fn shields(&self, uid: &str) -> bool {
+        self.shielded.contains_key(uid)
+            || self.refused.get(uid).is_some_and(|(refusal, _)| refusal.is_shield())
     }
 
     /// Notes what offloading has written to swap.
@@ -155,6 +180,7 @@ impl Ledger {
             // Only the shorter grace was refused. The pod is still on its way out.
             Reply::Refused(_) if flight.was_accepted => Stage::Accepted,
             Reply::Refused(refusal) => {
+                self.shielded.extend(refusal.is_shield().then(|| (uid.into(), now + SHIELDED_SECONDS)));
                 self.refused.insert(uid.into(), (refusal, now + RETRY_SECONDS));
                 return;
             }
@@ -169,6 +195,7 @@ impl Ledger {
         self.recent.retain(|(_, time)| now - time < 60.0);
         self.offloaded.retain(|(began, _)| now - began < 25.0 * HOUR);
         self.refused.retain(|_, (_, until)| now < *until);
+        self.shielded.retain(|_, until| now < *until);
         let Some(flight) = self.in_flight.take() else { return };
         let pod = sample.pods.iter().find(|pod| pod.info.uid == flight.victim.uid);
         let (patience, refusal, pause) = match flight.stage {

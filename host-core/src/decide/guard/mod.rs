@@ -5,14 +5,17 @@ mod eviction;
 mod ledger;
 mod limits;
 mod offload;
+mod vital;
 
-pub(crate) use brakes::{Brakeable, bound_brakes, brakeables};
+pub(crate) use brakes::{Brakeable, Findings, bound_brakes, brakeables};
+pub(crate) use eviction::result;
 pub use eviction::{Candidate, verdict};
 pub use ledger::{InFlight, Ledger, Refusal, Reply, Stage};
 pub(crate) use limits::NO_GRANT;
 pub use limits::{container_limits, next_write};
 pub(crate) use limits::{kubelet_gives, planned_limits};
 pub(crate) use offload::{bound_offload, may_be_offloaded};
+pub use vital::is_vital;
 
 use crate::decide::config::{Brake, Config, Eviction, Offload, Protect, Swap};
 

@@ -12,6 +12,7 @@ use crate::base::api::{Cause, Level, Limit};
 use crate::base::syntax::typed;
 use crate::base::text::{excerpt, first_few};
 use crate::base::units::{LimitChange, SignedSize};
+use crate::decide::remedies::BrakeDecision;
 use crate::decide::decision::{Action, ContainerDecision, Decision, LimitAction, PodDecision, Victim};
 use crate::decide::explain::why_ahead;
 use crate::node::sample::Sample;
@@ -42,6 +43,10 @@ section! {
         pub offenders: Option<Vec<String>>,
         /// All that are braked: pods, and daemons by their cgroup.
         pub braked: Option<Vec<String>>,
+        /// All of those that are capped as well.
+        pub capped: Option<Vec<String>>,
+        /// All of those that are frozen as well.
+        pub frozen: Option<Vec<String>>,
         /// All pods that have memory offloaded in this round.
         pub offloaded: Option<Vec<String>>,
         /// Whether the node should get no more pods.
@@ -178,8 +183,8 @@ impl Expect {
         };
         let named = (self.victim.iter().filter(|name| *name != NOBODY))
             .chain(self.spared.iter().chain(&self.order).chain(self.offenders.iter().flatten()))
-            .chain(self.offloaded.iter().flatten())
-            .chain(self.braked.iter().flatten().filter(|name| !sample.machine.daemons.contains_key(*name)))
+            .chain(self.offloaded.iter().chain(&self.frozen).flatten())
+            .chain(self.braked.iter().chain(&self.capped).flatten().filter(|name| !sample.machine.daemons.contains_key(*name)))
             .chain(self.reasons.pods.keys().chain(self.reasons.limits.keys()));
         for name in named {
             find(name)?;
@@ -278,11 +283,15 @@ impl Expect {
         let of_steps =
             offload.pods.iter().map(|one| format!("{}/{}: {}", one.namespace, one.name, one.reason));
         let of_offload = joined(offload.full.clone().into_iter().chain(of_steps).collect());
-        let braked: BTreeSet<String> = decision.braked().map(|(subject, _)| subject.key()).collect();
+        let those = |is: fn(&BrakeDecision) -> bool| -> BTreeSet<String> {
+            decision.brakes.iter().filter(|one| is(one)).map(|one| one.subject.key()).collect()
+        };
         let stepping = offload.pods.iter().filter(|one| one.bytes > 0);
         let offloaded = stepping.map(|one| format!("{}/{}", one.namespace, one.name)).collect();
         for (key, expected, actual, because) in [
-            ("braked", &self.braked, braked, &of_brakes),
+            ("braked", &self.braked, those(|one| one.limit_bytes.is_some()), &of_brakes),
+            ("capped", &self.capped, those(|one| one.cap_bytes.is_some()), &of_brakes),
+            ("frozen", &self.frozen, those(|one| one.freeze), &of_brakes),
             ("offloaded", &self.offloaded, offloaded, &of_offload),
         ] {
             let expected: Option<BTreeSet<String>> =

@@ -115,6 +115,7 @@ pod_and_container! {
         pub priority: i32,
         pub qos: Option<QosName>,
         pub owner: Option<String>,
+        pub owner_name: Option<String>,
         #[serde(rename = "static")]
         pub is_static: bool,
         pub terminating: bool,
@@ -128,6 +129,7 @@ pod_and_container! {
         pub has_processes: Option<bool>,
         pub eviction_refused: bool,
         pub braked_at: Option<Size>,
+        pub frozen: bool,
         pub labels: BTreeMap<String, String>,
         pub annotations: BTreeMap<String, String>,
         pub containers: BTreeMap<String, ContainerSpec>,

@@ -45,7 +45,7 @@ pub struct Header {
     #[serde(default)]
     agent_uid: Option<String>,
     eviction: Eviction,
-    #[serde(default)]
+    #[serde(default = "Brake::off")]
     brake: Brake,
     #[serde(default)]
     offload: Offload,

@@ -1,40 +1,43 @@
-//! Sets and releases the brakes that a decision asks for. Writing `memory.high` can block for as long as the kernel
-//! reclaims, so each write has a thread of its own.
+//! Sets and releases the brakes, caps and freezes that a decision asks for. A write can block for as long as the
+//! kernel reclaims, so each has a thread of its own.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Result, anyhow, bail};
-use swapwarden_core::decide::decision::{BrakeAction, BrakeDecision, Braked};
+use swapwarden_core::decide::remedies::{BrakeAction, BrakeDecision, Braked};
 
 use crate::agent::shared::notice::Notice;
 use crate::agent::shared::{Shared, now};
-use crate::node::brake::{self, Record};
+use crate::node::control::{Control, Record};
 use crate::node::{NodeRoot, cgroups, daemons};
 
 const RETRY_SECONDS: f64 = 30.0;
-/// With no decision for this long, nobody is watching the brakes' deadlines.
-const UNATTENDED_SECONDS: f64 = 60.0;
 
-/// Every cgroup that has a brake of this agent's or of an earlier one's.
-fn braked_cgroups(root: &NodeRoot) -> impl Iterator<Item = (PathBuf, Record)> + use<> {
+/// One control of one cgroup.
+type Place = (PathBuf, Control);
+
+/// All that this agent or an earlier one has set.
+fn restrained(root: &NodeRoot) -> impl Iterator<Item = (Place, Record)> + use<> {
     let all =
         cgroups::pods_by_uid(root).into_values().chain(daemons::find(root).into_iter().map(|(_, path)| path));
-    all.filter_map(|path| Record::at(&path).map(|record| (path, record)))
+    let places = all.flat_map(|path| Control::RESTRAINTS.map(|control| (path.clone(), control)));
+    places.filter_map(|(path, control)| control.record(&path).map(|record| ((path, control), record)))
 }
 
 /// Releases every brake on the node, and returns how many there were. One that fails does not keep the others.
 pub fn release_all(root: &NodeRoot) -> Result<usize> {
-    let outcomes: Vec<Result<()>> = braked_cgroups(root)
-        .map(|(path, record)| {
-            record.release(&path).map_err(|error| error.context(path.display().to_string()))
+    let mut released = HashSet::new();
+    let outcomes: Vec<Result<()>> = restrained(root)
+        .map(|((path, control), record)| {
+            released.insert(path.clone());
+            control.release(&path, record).map_err(|error| error.context(path.display().to_string()))
         })
         .collect();
-    let count = outcomes.len();
-    outcomes.into_iter().collect::<Result<()>>().map(|()| count)
+    outcomes.into_iter().collect::<Result<()>>().map(|()| released.len())
 }
 
 type Work = JoinHandle<Result<()>>;
@@ -47,29 +50,38 @@ struct Held {
     failed_at: Option<f64>,
 }
 
-/// The brakes, by cgroup.
+/// What is set, or on its way.
 pub struct Brakes<'a> {
     shared: &'a Shared,
-    held: HashMap<PathBuf, Held>,
-    /// A cgroup gets no new brake until its release has ended, or the two would undo each other.
-    releases: HashMap<PathBuf, Work>,
-    /// Those whose release has failed, which is said once.
+    held: HashMap<Place, Held>,
+    /// A place gets no new value until its release has ended, or the two would undo each other.
+    releases: HashMap<Place, Work>,
+    /// The cgroups whose release has failed, which is said once.
     stuck: HashSet<PathBuf>,
-    decided_at: f64,
+}
+
+/// Each control's wanted value, and the one in force.
+fn values(decision: &BrakeDecision) -> [(Control, Option<u64>, Option<u64>); 3] {
+    // A reading shows a cap or a freeze only beside a brake, so neither is set before that is in force.
+    let is_braked = decision.current_limit_bytes.is_some();
+    [
+        (Control::Brake, decision.limit_bytes, decision.current_limit_bytes),
+        (Control::Cap, decision.cap_bytes.filter(|_| is_braked), decision.current_cap_bytes),
+        (Control::Freeze, (decision.freeze && is_braked).then_some(0), decision.frozen.then_some(0)),
+    ]
 }
 
 impl<'a> Brakes<'a> {
     /// Takes over what an earlier agent has left. Releasing a leak before the first decision could end the node.
     pub fn adopt(shared: &'a Shared) -> Brakes<'a> {
-        let held = braked_cgroups(&shared.options.root).map(|(path, _)| (path, Held::default())).collect();
-        Brakes { shared, held, releases: HashMap::new(), stuck: HashSet::new(), decided_at: now() }
+        let held = restrained(&shared.options.root).map(|(place, _)| (place, Held::default())).collect();
+        Brakes { shared, held, releases: HashMap::new(), stuck: HashSet::new() }
     }
 
-    /// Releases every brake that these decisions do not keep.
+    /// Releases all that these decisions do not keep.
     pub fn apply(&mut self, decisions: &[BrakeDecision]) {
-        self.decided_at = now();
-        let ended: Vec<(PathBuf, Work)> = self.releases.extract_if(|_, work| work.is_finished()).collect();
-        ended.into_iter().for_each(|(path, work)| self.note_release(path, outcome(work)));
+        let ended: Vec<(Place, Work)> = self.releases.extract_if(|_, work| work.is_finished()).collect();
+        ended.into_iter().for_each(|((path, _), work)| self.note_release(path, outcome(work)));
         let root = &self.shared.options.root;
         let pods = std::cell::LazyCell::new(|| cgroups::pods_by_uid(root));
         let mut before = std::mem::take(&mut self.held);
@@ -78,22 +90,29 @@ impl<'a> Brakes<'a> {
                 Braked::Pod { uid, .. } => pods.get(uid).cloned(),
                 Braked::Daemon { cgroup } => Some(root.path(cgroups::MOUNT).join(cgroup)),
             };
-            let Some(path) = path.filter(|path| !self.releases.contains_key(path)) else { continue };
-            let held = before.remove(&path).unwrap_or_default();
-            match decision.limit_bytes {
-                Some(limit) => self.held.insert(path.clone(), self.keep(held, &path, decision, limit)),
-                None => before.insert(path, held),
-            };
+            let Some(path) = path else { continue };
+            for (control, wanted, current) in values(decision) {
+                let place = (path.clone(), control);
+                if self.releases.contains_key(&place) {
+                    continue;
+                } else if let Some(wanted) = wanted {
+                    let held = before.remove(&place).unwrap_or_default();
+                    let held = self.keep(held, &place, decision, Some(wanted).filter(|_| current != Some(wanted)));
+                    self.held.insert(place, held);
+                } else if current.is_some() {
+                    before.entry(place).or_default();
+                }
+            }
         }
-        before.into_iter().for_each(|(path, held)| self.begin_release(path, held));
+        before.into_iter().for_each(|(place, held)| self.begin_release(place, held));
     }
 
-    fn begin_release(&mut self, path: PathBuf, held: Held) {
+    fn begin_release(&mut self, place: Place, held: Held) {
         held.released.store(true, Ordering::SeqCst);
-        let cgroup = path.clone();
-        match in_thread(move || release(&cgroup, held.write)) {
-            Ok(work) => drop(self.releases.insert(path, work)),
-            Err(error) => self.note_release(path, Err(error)),
+        let own = place.clone();
+        match in_thread(move || release(&own, held.write)) {
+            Ok(work) => drop(self.releases.insert(place, work)),
+            Err(error) => self.note_release(place.0, Err(error)),
         }
     }
 
@@ -113,31 +132,24 @@ impl<'a> Brakes<'a> {
         }
     }
 
-    /// Call it between rounds, which can fail or never come.
-    pub fn release_if_unattended(&mut self) {
-        if !self.held.is_empty() && now() - self.decided_at > UNATTENDED_SECONDS {
-            tracing::warn!("the agent has not been able to decide for a minute, and releases its brakes");
-            self.apply(&[]);
-        }
-    }
-
-    fn keep(&self, mut held: Held, path: &Path, decision: &BrakeDecision, limit: u64) -> Held {
+    /// `change` is the value to write, unless it is in force.
+    fn keep(&self, mut held: Held, place: &Place, decision: &BrakeDecision, change: Option<u64>) -> Held {
         let finished = held.write.take_if(|write| write.is_finished());
         let mut outcome = finished.map_or(Ok(()), outcome);
         let may_write =
             held.write.is_none() && held.failed_at.is_none_or(|failed| now() - failed > RETRY_SECONDS);
-        if outcome.is_ok() && may_write && decision.current_limit_bytes != Some(limit) {
-            let (root, path, released) =
-                (self.shared.options.root.clone(), path.to_owned(), held.released.clone());
+        if let Some(limit) = change.filter(|_| outcome.is_ok() && may_write) {
+            let (root, place, released) =
+                (self.shared.options.root.clone(), place.clone(), held.released.clone());
             let to_check = Some(decision.subject.clone()).filter(|_| decision.current_limit_bytes.is_none());
-            let write = in_thread(move || set(&root, &path, to_check, limit, &released));
+            let write = in_thread(move || set(&root, &place, to_check, limit, &released));
             outcome = write.map(|write| held.write = Some(write));
         }
         if let Err(error) = outcome
             && held.failed_at.replace(now()).is_none()
         {
             let message = format!(
-                "{} cannot be braked: {error:#}. The agent goes on without that brake",
+                "{} cannot be braked: {error:#}. The agent goes on without that",
                 decision.subject.key()
             );
             tracing::error!("{message}");
@@ -146,18 +158,16 @@ impl<'a> Brakes<'a> {
         }
         held
     }
-}
 
-/// The decider is ending, by a panic too. The main thread then calls [`release_all`].
-impl Drop for Brakes<'_> {
-    fn drop(&mut self) {
+    /// Ends the writes that are under way, each by undoing itself. The caller then uses [`release_all`].
+    pub fn call_off(&self) {
         self.held.values().for_each(|held| held.released.store(true, Ordering::SeqCst));
     }
 }
 
 fn set(
     root: &NodeRoot,
-    path: &Path,
+    (path, control): &Place,
     to_check: Option<Braked>,
     limit: u64,
     released: &AtomicBool,
@@ -170,18 +180,18 @@ fn set(
     if released.load(Ordering::SeqCst) {
         return Ok(());
     }
-    let record = brake::set(path, limit)?;
-    record.filter(|_| released.load(Ordering::SeqCst)).map_or(Ok(()), |record| record.release(path))
+    let record = control.set(path, limit)?;
+    record.filter(|_| released.load(Ordering::SeqCst)).map_or(Ok(()), |record| control.release(path, record))
 }
 
 /// A write that is under way has already put its value in force, so the value goes at once and the record after it.
-fn release(path: &Path, write: Option<Work>) -> Result<()> {
+fn release((path, control): &Place, write: Option<Work>) -> Result<()> {
     if let Some(write) = write {
-        Record::at(path).map_or(Ok(()), |record| record.lift(path))?;
+        control.record(path).map_or(Ok(()), |record| control.lift(path, record))?;
         // Whatever became of it, what it has left is undone next.
         drop(outcome(write));
     }
-    Record::at(path).map_or(Ok(()), |record| record.release(path))
+    control.record(path).map_or(Ok(()), |record| control.release(path, record))
 }
 
 fn in_thread(work: impl FnOnce() -> Result<()> + Send + 'static) -> Result<Work> {

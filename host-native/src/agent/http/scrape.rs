@@ -11,7 +11,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use swapwarden_core::base::api::{Level, Limit};
-use swapwarden_core::decide::decision::{Action, Braked};
+use swapwarden_core::decide::decision::{Action};
+use swapwarden_core::decide::remedies::{Braked};
 use swapwarden_core::node::readings::Counters;
 
 use crate::agent::shared::metrics::{HOLDS, Labels, Metrics, labels};

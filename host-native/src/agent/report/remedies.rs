@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use swapwarden_core::base::text::human;
 use swapwarden_core::decide::config::Mode;
-use swapwarden_core::decide::decision::{BrakeAction, BrakeDecision, Braked, Decision};
+use swapwarden_core::decide::decision::{Decision};
+use swapwarden_core::decide::remedies::{BrakeAction, BrakeDecision, Braked};
 use swapwarden_core::node::sample::Sample;
 
 use crate::agent::shared::Shared;

@@ -10,7 +10,7 @@ use rustix::fs::{CWD, FileType, Mode, OFlags, RawDir, fstat, openat};
 use swapwarden_core::base::api::Limit;
 use swapwarden_core::node::readings::{BrakeReading, Counters};
 
-use crate::node::brake::Record;
+use crate::node::control::Control;
 use crate::node::kernel_file::{KernelFile, is_absence};
 
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
@@ -108,14 +108,21 @@ impl Cgroup {
     /// The limit that it has of its own, and the agent's brake.
     fn memory_limit(&self) -> Result<(Option<Limit>, Option<BrakeReading>)> {
         let (max, high) = (self.file(c"memory.max")?.limit()?, self.file(c"memory.high")?.limit()?);
-        if let (Some(Limit::Bytes(limit)), Some(folder)) = (high, &self.folder)
-            && let Some(earlier) =
-                Record::of(folder.as_fd()).and_then(|record| record.under(Limit::Bytes(limit)))
-        {
-            let [hits] = self.file(c"memory.events")?.keyed(["high"])?;
-            return Ok((tighter(max, Some(earlier)), Some(BrakeReading { limit, hits: hits.unwrap_or(0) })));
-        }
-        Ok((tighter(max, high), None))
+        // The agent's own value, and the one under it.
+        let ours = |control: Control, current: Option<Limit>| {
+            let Limit::Bytes(bytes) = current? else { return None };
+            Some((bytes, control.record_of(self.folder.as_ref()?.as_fd())?.under(Limit::Bytes(bytes))?))
+        };
+        let Some((limit, earlier)) = ours(Control::Brake, high) else { return Ok((tighter(max, high), None)) };
+        let ([hits], cap) = (self.file(c"memory.events")?.keyed(["high"])?, ours(Control::Cap, max));
+        let is_frozen = self.file(c"cgroup.freeze")?.number()? == Some(1);
+        let brake = BrakeReading {
+            limit,
+            hits: hits.unwrap_or(0),
+            cap: cap.map(|(cap, _)| cap),
+            frozen: ours(Control::Freeze, is_frozen.then_some(Limit::Bytes(0))).is_some(),
+        };
+        Ok((tighter(cap.map(|(_, earlier)| earlier).or(max), Some(earlier)), Some(brake)))
     }
 
     pub fn ram_and_swap(&self) -> Result<u64> {

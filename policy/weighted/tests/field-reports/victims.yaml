@@ -47,7 +47,7 @@ kind: PolicyTest
 name: a budget's refusal takes no other pod (koordinator-sh/koordinator#1757)
 node: {ram: 8Gi}
 pods:
-  offender: {request: 1Gi, ram: 5.5Gi, evictionRefused: true}
+  offender: {request: 1Gi, ram: 5.6Gi, evictionRefused: true}
   web: {request: 2Gi, ram: 2Gi}
 for: 10s
 throughout: {level: hard, action: hold, reasons: {action: a disruption budget refused}}

@@ -150,7 +150,7 @@ impl Kernel {
                 pod.braked_at,
                 total([pod.ram.0, pod.shmem.0, pod.cache.0]),
                 total([rising(pod.growth), pod.cache_refaults.0]),
-            ),
+            ).map(|brake| BrakeReading { frozen: pod.frozen, ..brake }),
             memory_pressure: self.stall(key, "memory", pod.memory_stall),
             io_pressure: self.stall(key, "io", pod.io_stall),
             ..parent_of(&containers.values().map(Box::as_ref).collect::<Vec<&Counters>>())
@@ -185,7 +185,7 @@ impl Kernel {
     fn brake(&mut self, cgroup: &str, limit: Option<Size>, used: u64, wanted: u64) -> Option<BrakeReading> {
         let Size(limit) = limit?;
         let pressing = if used >= limit { wanted } else { 0 };
-        Some(BrakeReading { limit, hits: self.count(cgroup, "high", Rate(pressing))? })
+        Some(BrakeReading { limit, hits: self.count(cgroup, "high", Rate(pressing))?, ..BrakeReading::default() })
     }
 
     fn count(&mut self, cgroup: &str, counter: &'static str, rate: Rate) -> Option<u64> {
@@ -259,6 +259,7 @@ fn pod_info(key: &str, pod: &PodSpec, clock: f64) -> PodInfo {
         started_at: pod.age.map(|age| START + clock - age.0),
         deadline_seconds: pod.deadline.map(|deadline| u32::try_from(whole(deadline.0)).unwrap_or(u32::MAX)),
         owner_kind: pod.owner.clone(),
+        owner_name: pod.owner_name.clone(),
         has_pod_level_resources: pod.pod_request.or(pod.pod_limit).is_some(),
         pod_level_request: bytes(pod.pod_request.or(pod.pod_limit)),
         pod_level_limit: bytes(pod.pod_limit),

@@ -2,7 +2,8 @@
 
 use std::sync::mpsc::SyncSender;
 
-use swapwarden_core::decide::decision::{Action, Braked, Hold};
+use swapwarden_core::decide::decision::{Action, Hold};
+use swapwarden_core::decide::remedies::{Braked};
 
 use super::store::Order;
 use super::{Line, Recent};

@@ -3,8 +3,8 @@
 
 use swapwarden_sdk::prelude::*;
 
-use super::headroom::{Headroom, pod_reachable_swap};
-use super::{Settings, offload};
+use crate::Settings;
+use crate::pressure::headroom::Headroom;
 
 /// The node is full below this share of free swap.
 const LEAST_FREE_SWAP: u64 = 10;
@@ -14,18 +14,15 @@ const RECOVERED: &str = "recovered-seconds";
 /// A pod this young may not have loaded yet, and is counted at the size of the others.
 const ARRIVING_SECONDS: f64 = 30.0;
 
-/// Why the node is full, if it is, and what to carry over.
+/// Why the node is full, if it is, and what to carry over. `cold` is what has yet to go to swap.
 pub fn examine(
     settings: &Settings,
     snapshot: &Snapshot,
-    steps: &[OffloadStep],
+    headroom: &Headroom,
+    cold: u64,
     context: &RemedyContext,
 ) -> (Option<String>, Extras) {
-    let Some(headroom) = Headroom::measure(&settings.swap, snapshot) else { return (None, Vec::new()) };
     let node = &snapshot.node;
-    let still_going = steps.iter().filter(|step| !offload::has_backed_off(step));
-    let pods = still_going.filter_map(|step| snapshot.pods.iter().find(|pod| pod.id == step.id));
-    let cold = total(pods.map(|pod| pod_reachable_swap(&settings.swap, node, pod))).min(headroom.swap);
     let arriving = arriving_bytes(snapshot);
     let room = total([headroom.available, cold]).saturating_sub(arriving);
     let least_room = settings.least_room(headroom.ram);

@@ -3,6 +3,8 @@
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::whole_bytes;
 
+use crate::{Settings, excess};
+
 /// Memory that came back from swap within this time would not stay there.
 const HOT_SECONDS: f64 = 5.0;
 /// The RAM that a compressed byte is taken to cost until a pool holds enough to measure it.
@@ -11,27 +13,31 @@ const MEASURABLE_POOL: u64 = 16 * MIB;
 /// zswap's default `max_pool_percent`. Past it, pages go to disk and cost no RAM.
 const ZSWAP_POOL_SHARE: f64 = 0.2;
 
+/// All 0 where the input has no memory figures for the node.
+#[derive(Clone, Copy, Default)]
 pub struct Headroom {
     /// The node's RAM.
     pub ram: u64,
+    /// The hard threshold.
+    pub threshold: u64,
     /// RAM that the node has left.
     pub node_available: u64,
     /// RAM that pods can still get.
     pub available: u64,
     /// RAM that swapping could still free.
     pub swap: u64,
-    /// The free swap is all that keeps that from being more.
-    swap_is_scarce: bool,
+    /// What the pods' allowances would let go to swap, if there were enough of it.
+    allowed_swap: u64,
+    free_swap: u64,
 }
 
 impl Headroom {
-    pub fn measure(swap: &SwapSettings, snapshot: &Snapshot) -> Option<Headroom> {
-        let node = &snapshot.node;
-        let ram = node.ram_bytes().filter(|&ram| ram > 0)?;
+    pub fn measure(settings: &Settings, snapshot: &Snapshot) -> Headroom {
+        let (node, ram) = (&snapshot.node, snapshot.node.ram_bytes().unwrap_or(0));
         // The kubelet's working set leaves hugepages out.
         let estimate =
             || estimate_available(ram.saturating_sub(node.hugepages_bytes.unwrap_or(0)), &node.usage);
-        let measured = node.available_bytes.or_else(estimate)?;
+        let Some(measured) = node.available_bytes.or_else(estimate) else { return Headroom::default() };
         let node_available = total([measured, node.zfs_reclaimable_bytes.unwrap_or(0)]);
         let under_pods_limit = node.all_pods.memory_limit.and_then(Limit::bytes).and_then(|limit| {
             estimate_available(total([limit, node.pods_reclaimable_slab_bytes()]), &node.all_pods)
@@ -39,23 +45,41 @@ impl Headroom {
         let available = under_pods_limit.map_or(node_available, |room| room.min(node_available));
         // At swappiness 0, reclaim against a cgroup's limit kills rather than swap.
         let never_swaps = node.swappiness == Some(0) && available < node_available;
-        let (swap, swap_is_scarce) =
-            if never_swaps { (0, false) } else { reachable_swap(swap, snapshot, ram) };
-        Some(Headroom { ram, node_available, available, swap, swap_is_scarce })
+        let allowed_swap = if never_swaps { 0 } else { allowed_swap(&settings.swap, snapshot) };
+        let free_swap = node.swap_free_bytes.unwrap_or_else(|| {
+            let used = total(snapshot.pods.iter().filter_map(|pod| pod.usage.swap_bytes));
+            node.swap_bytes().unwrap_or(0).saturating_sub(used)
+        });
+        let (swap, threshold) =
+            (net_of_compression(node, allowed_swap.min(free_swap), ram), settings.hard_bytes(ram));
+        Headroom { ram, threshold, node_available, available, swap, allowed_swap, free_swap }
     }
 
     pub fn bytes(&self) -> u64 {
         total([self.available, self.swap])
     }
 
-    /// The headroom that the pod's going would add. What it could still move to swap is headroom already.
+    /// How far it is below the threshold.
+    pub fn lack(&self) -> u64 {
+        self.threshold.saturating_sub(self.bytes())
+    }
+
+    /// Whether half of the threshold would be left, with this much more taken.
+    pub fn has_time(&self, taken: f64) -> bool {
+        self.bytes() >= total([self.threshold / 2, whole_bytes(taken)])
+    }
+
+    /// Nothing outside the kubepods cgroup can then be the cause.
+    pub fn only_pods_limit_binds(&self, node: &Node) -> bool {
+        self.node_available.saturating_sub(self.available) > excess::material_size(node)
+    }
+
+    /// The headroom without the pod, less the headroom now. Its swap counts where another pod can use it.
     pub fn freed_by(&self, swap: &SwapSettings, node: &Node, pod: &Pod) -> u64 {
-        let held = pod.held_bytes().unwrap_or(0);
-        if self.swap_is_scarce {
-            total([held, pod.swapped_out_bytes().min(held)])
-        } else {
-            held.saturating_sub(pod_reachable_swap(swap, node, pod).min(self.swap))
-        }
+        let allowed = self.allowed_swap.saturating_sub(pod_reachable_swap(swap, node, pod));
+        let reachable = allowed.min(total([self.free_swap, pod.usage.swap_bytes.unwrap_or(0)]));
+        total([pod.held_bytes().unwrap_or(0), net_of_compression(node, reachable, self.ram)])
+            .saturating_sub(self.swap)
     }
 }
 
@@ -76,8 +100,7 @@ fn within(bytes: u64, ancestor: &Usage) -> u64 {
     ancestor.swap_room_bytes().map_or(bytes, |room| room.min(bytes))
 }
 
-/// With whether the free swap is what limits it.
-fn reachable_swap(swap: &SwapSettings, snapshot: &Snapshot, ram: u64) -> (u64, bool) {
+fn allowed_swap(swap: &SwapSettings, snapshot: &Snapshot) -> u64 {
     let node = &snapshot.node;
     let of_class = |qos: Qos| {
         total(
@@ -89,13 +112,7 @@ fn reachable_swap(swap: &SwapSettings, snapshot: &Snapshot, ram: u64) -> (u64, b
         within(of_class(Qos::Burstable), &node.burstable_pods),
         within(of_class(Qos::BestEffort), &node.best_effort_pods),
     ];
-    let free = node.swap_free_bytes.unwrap_or_else(|| {
-        let used = total(snapshot.pods.iter().filter_map(|pod| pod.usage.swap_bytes));
-        node.swap_bytes().unwrap_or(0).saturating_sub(used)
-    });
-    let allowed = within(total(classes), &node.all_pods);
-    let reachable = allowed.min(free);
-    (reachable.saturating_sub(whole_bytes(compression_cost(node, reachable, ram))), free < allowed)
+    within(total(classes), &node.all_pods)
 }
 
 /// How much of the pod's resident memory could move to swap and stay there.
@@ -127,8 +144,8 @@ fn discount(movable: u64, usage: &Usage) -> u64 {
     movable - hot.min(movable / 2)
 }
 
-/// The RAM that swapping out `bytes` would itself take. zram is used before any disk.
-fn compression_cost(node: &Node, bytes: u64, ram: u64) -> f64 {
+/// The RAM that swapping out `bytes` would free, less what compressed swap takes. zram is used before any disk.
+fn net_of_compression(node: &Node, bytes: u64, ram: u64) -> u64 {
     let cost_per_byte = |pool: &CompressedSwap| {
         if pool.stored_bytes < MEASURABLE_POOL {
             ASSUMED_COMPRESSED_COST
@@ -142,5 +159,5 @@ fn compression_cost(node: &Node, bytes: u64, ram: u64) -> f64 {
         let pool_room = (ram as f64 * ZSWAP_POOL_SHARE - pool.ram_bytes as f64).max(0.0);
         ((bytes - to_zram) as f64 * cost_per_byte(&pool)).min(pool_room)
     });
-    zram + zswap
+    bytes.saturating_sub(whole_bytes(zram + zswap))
 }

@@ -1,12 +1,14 @@
 //! How much of each pod's memory to push out: ever larger steps while it reads nothing back, and then a pause that
 //! is long enough to keep its stall within the budget.
 
+mod edge;
+
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::{rounded, whole_bytes};
 
-use super::Settings;
-use super::headroom::{Headroom, pod_reachable_swap};
-use super::paging::{Waiting, page_size};
+use crate::Settings;
+use crate::pressure::headroom::{Headroom, pod_reachable_swap};
+use crate::pressure::paging::{Waiting, page_size};
 
 /// The first and the largest step, as shares of what could go to swap. Each step is twice the last.
 const SHARES: (f64, f64) = (0.02, 0.5);
@@ -30,20 +32,23 @@ const MISSES: &str = "misses";
 const MISSED_AT: &str = "missed-at";
 
 /// The smallest step comes first, so that no probe waits behind a large step.
-pub fn steps(settings: &Settings, snapshot: &Snapshot, elapsed: f64) -> Vec<OffloadStep> {
+pub fn plan(settings: &Settings, snapshot: &Snapshot, context: &RemedyContext) -> OffloadPlan {
+    let (headroom, elapsed) = (Headroom::measure(settings, snapshot), context.elapsed_seconds.unwrap_or(0.0));
     let mut chosen: Vec<&Pod> = snapshot.pods.iter().filter(|pod| pod.may_be_offloaded()).collect();
     chosen.sort_by_key(|pod| (&pod.namespace, &pod.name));
-    let is_short = Headroom::measure(&settings.swap, snapshot)
-        .is_some_and(|headroom| headroom.available / 2 < settings.least_room(headroom.ram));
+    let is_short = headroom.available / 2 < settings.least_room(headroom.ram);
     let mut steps: Vec<OffloadStep> =
         chosen.into_iter().map(|pod| step(settings, &snapshot.node, pod, elapsed, is_short)).collect();
     steps.sort_by_key(|step| step.bytes);
-    steps
-}
-
-/// Whether the step's pod has just read memory back.
-pub fn has_backed_off(step: &OffloadStep) -> bool {
-    step.carry.iter().any(|(name, seconds)| name == QUIET && *seconds < PAUSE_SECONDS.0)
+    let has_backed_off = |step: &OffloadStep| {
+        step.carry.iter().any(|(name, seconds)| name == QUIET && *seconds < PAUSE_SECONDS.0)
+    };
+    let still_going = steps.iter().filter(|step| !has_backed_off(step));
+    let pods = still_going.filter_map(|step| snapshot.pods.iter().find(|pod| pod.id == step.id));
+    let cold =
+        total(pods.map(|pod| pod_reachable_swap(&settings.swap, &snapshot.node, pod))).min(headroom.swap);
+    let (full, carry) = edge::examine(settings, snapshot, &headroom, cold, context);
+    OffloadPlan { steps, full, carry }
 }
 
 /// Where RAM `is_short`, the kernel would soon choose for itself, so a pause lasts only while the pod reads back.

@@ -3,9 +3,9 @@
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::{rounded, whole_bytes};
 
-use super::Settings;
 use super::headroom::Headroom;
 use super::paging::{SEVERE, Waiting, average_stall, is_confined, page_size};
+use crate::Settings;
 
 /// One sample has no rates. The 60 s average shows that a stall has lasted, and a pod's fault counts
 /// show that it reads back rather than only swaps out.

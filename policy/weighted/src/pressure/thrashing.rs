@@ -4,12 +4,12 @@
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::{per_second, rounded, whole_bytes};
 
-use super::carried::{self, Fields};
-use super::excess::percent;
+use super::averages;
 use super::headroom::Headroom;
 use super::paging::{self, Batch, Paging};
-use super::{Settings, averages};
+use crate::{Settings, excess};
 
+pub const SIGNAL: &str = "thrashing";
 const SECONDS: &str = "thrash-seconds";
 const BYTES: &str = "thrash-bytes";
 /// After an eviction the kernel's averages describe the pod that has left, for about this long.
@@ -60,15 +60,24 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    const FIELDS: Fields<4> = Fields(["pool", "read", "rate", "credit"]);
-
     fn carried(snapshot: &'a Snapshot, carry: &Extras) -> Vec<Reader<'a>> {
-        let known = Reader::FIELDS.read(snapshot, carry).into_iter();
-        known.map(|(pod, [pool, read, rate, credit])| Reader { pod, pool, read, rate, credit }).collect()
+        let known = carry.windows(4).filter_map(|entries| {
+            let (namespace, name) = entries[0].0.strip_prefix("pool ")?.split_once('/')?;
+            let pod = snapshot.pods.iter().find(|pod| pod.name == name && pod.namespace == namespace)?;
+            Some(Reader {
+                pod,
+                pool: entries[0].1,
+                read: entries[1].1,
+                rate: entries[2].1,
+                credit: entries[3].1,
+            })
+        });
+        known.collect()
     }
 
-    fn carry(&self) -> impl Iterator<Item = (String, f64)> {
-        Reader::FIELDS.write(&carried::name(self.pod), [self.pool, self.read, self.rate, self.credit])
+    fn carry(&self) -> [(String, f64); 4] {
+        [("pool", self.pool), ("read", self.read), ("rate", self.rate), ("credit", self.credit)]
+            .map(|(field, number)| (format!("{field} {}", excess::name(self.pod)), number))
     }
 
     /// Moves on to a new round, in which it has read nothing yet.
@@ -155,12 +164,6 @@ fn follow_episode(settings: &Settings, snapshot: &Snapshot, ram: u64, now: Optio
     }
 }
 
-/// What has gone to swap from pods that were reading back already, and so is likely to be missed.
-pub fn squeezed_out(snapshot: &Snapshot, carry: &Extras) -> u64 {
-    let gained = |reader: &Reader| reader.pod.swapped_out_bytes().saturating_sub(whole_bytes(reader.pool));
-    total(Reader::carried(snapshot, carry).iter().map(gained))
-}
-
 /// A pod that does the thrashing.
 pub struct Faulter<'a> {
     pub pod: &'a Pod,
@@ -199,7 +202,7 @@ pub fn faulters<'a>(snapshot: &'a Snapshot, carry: &Extras) -> Vec<Faulter<'a>> 
         Faulter {
             pod,
             missing: total([pod.swapped_out_bytes(), cache]),
-            percent: percent(share, whole),
+            percent: excess::percent(share, whole),
             evidence: reader.map(|reader| (whole_bytes(reader.read), whole_bytes(reader.pool))),
         }
     });

@@ -4,7 +4,7 @@ use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::whole_bytes;
 
 use super::headroom::{Headroom, pod_reachable_swap};
-use super::{Settings, excess};
+use crate::{Settings, excess};
 
 /// A stall this many times the setting needs less other evidence.
 pub const SEVERE: f64 = 4.0;

@@ -3,17 +3,19 @@
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::{per_second, rounded};
 
-use super::blame::{Case, Charge};
-use super::headroom::pod_reachable_swap;
-use super::{Settings, excess, paging};
+use super::Case;
+use super::offenders::Offender;
+use crate::pressure::headroom::pod_reachable_swap;
+use crate::pressure::paging;
+use crate::{Settings, excess};
 
 const GROWTH_SECONDS: f64 = 30.0;
 /// A day. A pod of unknown age counts as this old.
 const AGE_OF_NO_POINTS: f64 = 86_400.0;
 
-pub fn rank(settings: &Settings, snapshot: &Snapshot, assessment: &Assessment) -> Vec<RankedPod> {
-    let (node, case) = (&snapshot.node, Case::new(settings, snapshot, assessment));
-    let mut charges = case.charges();
+pub fn rank(case: &Case) -> Vec<RankedPod> {
+    let (&Case { settings, snapshot, assessment, .. }, node) = (case, &case.snapshot.node);
+    let mut charges = case.offenders();
     // A stable sort keeps a pod's first charge, which is the one that decided.
     charges.sort_by_key(|charge| charge.id);
     charges.dedup_by_key(|charge| charge.id);
@@ -58,7 +60,7 @@ pub fn rank(settings: &Settings, snapshot: &Snapshot, assessment: &Assessment) -
     ranking
 }
 
-fn standing(pod: &Pod, charge: Option<&Charge>) -> String {
+fn standing(pod: &Pod, charge: Option<&Offender>) -> String {
     let Some(over) = pod.total_excess() else { return "use unknown".into() };
     let (side, why) = match charge {
         Some(charge) => (if over > 0 { "over" } else { "within" }, charge.words.as_str()),

@@ -1,0 +1,194 @@
+//! What causes the shortage. Brakes, evictions and their reasons all follow from this one finding.
+
+pub mod account;
+mod offenders;
+pub mod order;
+mod sizes_alone;
+
+use swapwarden_sdk::prelude::*;
+use swapwarden_sdk::units::whole_bytes;
+
+use self::account::{Account, Books, Charge, Party};
+use crate::pressure::headroom::Headroom;
+use crate::pressure::thrashing::{self, Faulter};
+use crate::{Settings, excess};
+
+/// Steady growth is compared within this time, so that a young leak outweighs an old warm-up.
+const STEADY_SECONDS: f64 = 600.0;
+/// Growth that has only just been seen is carried forward by at most this many times its length.
+const MOST_PROJECTION: f64 = 30.0;
+/// Beside a cause that cannot go, another goes if it would use up the headroom within this time.
+const URGENT_SECONDS: f64 = 60.0;
+/// The causes are those charged with at least this part of the largest charge.
+const LEADING: f64 = 0.5;
+
+/// A pod that causes the shortage.
+pub struct Culprit<'a> {
+    pub pod: &'a Pod,
+    /// What it has done.
+    pub words: String,
+    /// It is charged with growth, and not only with what it reads back.
+    pub has_grown: bool,
+}
+
+pub struct Case<'a> {
+    pub settings: &'a Settings,
+    pub snapshot: &'a Snapshot,
+    pub assessment: &'a Assessment,
+    pub headroom: Headroom,
+    /// The growth that goes on now, if its pace matters.
+    pub rising: Account<'a>,
+    /// The growth that explains the shortage; empty if none does.
+    pub account: Account<'a>,
+    /// What grows fast beside a cause that cannot go, once the time has run out.
+    urgent: Account<'a>,
+    /// The account is more than a best guess, and no new growth is about to outweigh it.
+    is_sure: bool,
+    /// Empty unless the node thrashes: near exhaustion, the victims fault too.
+    faulters: Vec<Faulter<'a>>,
+}
+
+/// What would be gained within `STEADY_SECONDS`, if `bytes` were within `seconds`.
+fn projected(bytes: u64, seconds: f64) -> u64 {
+    whole_bytes(bytes as f64 * (STEADY_SECONDS / seconds).clamp(1.0, MOST_PROJECTION))
+}
+
+pub fn may_go(pod: &Pod) -> bool {
+    !pod.protected && pod.has_processes != Some(false)
+}
+
+impl<'a> Case<'a> {
+    pub fn new(settings: &'a Settings, snapshot: &'a Snapshot, assessment: &'a Assessment) -> Case<'a> {
+        let headroom = Headroom::measure(settings, snapshot);
+        let (node, history, marks) = (&snapshot.node, &snapshot.history, snapshot.history.marks());
+        let outside = [
+            (Party::Outside(Cause::System, "the system"), marks.of_system(node)),
+            (Party::Outside(Cause::Balloon, "a balloon"), marks.of_balloon(node)),
+        ];
+        let parties = (snapshot.pods.iter().map(|pod| (Party::Pod(pod), marks.of_pod(pod))))
+            .chain(outside.into_iter().filter(|_| !headroom.only_pods_limit_binds(node)))
+            .chain([(
+                Party::Outside(Cause::System, "pods that the API does not list"),
+                marks.of_unlisted_pods(node),
+            )]);
+        let books = Books {
+            marks: &marks,
+            parties: parties.filter_map(|(who, sizes)| Some((who, sizes?))).collect(),
+        };
+
+        let thrashes = assessment.conditions.iter().any(|condition| condition == thrashing::SIGNAL);
+        let faulters = if thrashes { thrashing::faulters(snapshot, &assessment.carry) } else { Vec::new() };
+        // The node had ample room when it had twice its threshold. Under thrashing, when the pods' swap fitted in RAM.
+        let unit = headroom.threshold.max(excess::material_size(node));
+        let taken = total([unit, headroom.lack()]).max(total(faulters.iter().map(|faulter| faulter.missing)));
+        // What has squeezed pods into thrashing came just before that.
+        let began = history.short_seconds().unwrap_or(0.0);
+        let (horizon, until) = if assessment.signal == thrashing::SIGNAL {
+            (began + STEADY_SECONDS, began)
+        } else {
+            (f64::INFINITY, 0.0)
+        };
+        let explains = |bytes: u64| bytes >= taken / 2;
+
+        let rising = Some(books.steady(STEADY_SECONDS, true))
+            .filter(|one| explains(projected(one.total(), one.seconds)));
+        let rising = rising.unwrap_or_default();
+        let mut account =
+            if explains(rising.total()) { rising.clone() } else { books.latest(taken, horizon, until) };
+        let still_rises = |one: Charge| one.pod().is_none_or(|pod| rising.of(pod, 0.0).is_some());
+        let is_sure = explains(account.total())
+            && (rising.charges.is_empty() || account.at_least(LEADING).all(still_rises));
+        let guess = projected(account.total(), history.watched_seconds().unwrap_or(0.0)).saturating_mul(8);
+        let is_likely = explains(guess) && account.total() > account.into_requests && faulters.is_empty();
+        if !explains(account.total()) && (!is_likely || snapshot.pods.iter().any(Pod::was_found_braked)) {
+            account = Account::default();
+        }
+
+        let lead = account.charges.first();
+        let is_stuck =
+            lead.is_some_and(|lead| lead.pod().is_none_or(|pod| !may_go(pod) || pod.is_shielded()));
+        let is_urgent = |second: &Account| {
+            let rate = second.total() as f64 / second.seconds;
+            second.total() >= unit / 4
+                && rate * URGENT_SECONDS > headroom.bytes() as f64
+                && !headroom.has_time(rate * settings.exhaustion_seconds)
+        };
+        let urgent =
+            is_stuck.then(|| books.steady(STEADY_SECONDS, false)).filter(is_urgent).unwrap_or_default();
+        Case { settings, snapshot, assessment, headroom, rising, account, urgent, is_sure, faulters }
+    }
+
+    /// Whether the cause is known well enough to evict for it while there is still time.
+    pub fn is_known(&self) -> bool {
+        self.is_sure || (self.account.charges.is_empty() && !self.culprits().is_empty())
+    }
+
+    /// The cause, and a clause that explains it.
+    pub fn cause(&self) -> (Cause, Option<String>) {
+        let Some(lead) = self.account.charges.first() else {
+            return if self.culprits().is_empty() { sizes_alone::cause(self) } else { (Cause::Pods, None) };
+        };
+        let mut clause = self.account.describe();
+        let Party::Outside(cause, _) = lead.party else { return (Cause::Pods, Some(clause)) };
+        let daemon = self.daemons().into_iter().max_by_key(|(cgroup, bytes)| (cgroup.contains('/'), *bytes));
+        clause.extend(daemon.map(|(cgroup, _)| format!("; most of the system's is in {cgroup}")));
+        (if self.culprits().is_empty() { cause } else { Cause::Pods }, Some(clause))
+    }
+
+    /// The cgroups outside the pods that have a third of the system's charge, with what each has gained.
+    pub fn daemons(&self) -> Vec<(String, u64)> {
+        let (node, marks) = (&self.snapshot.node, self.snapshot.history.marks());
+        let is_system = |charge: &Charge| matches!(charge.party, Party::Outside(Cause::System, _));
+        let charged = [&self.rising, &self.account]
+            .into_iter()
+            .find_map(|account| Some((account.at_least(LEADING).find(is_system)?.bytes, account.seconds)));
+        let gains = marks.of_cgroups(node).filter_map(|(cgroup, sizes)| {
+            let (all, seconds) = charged?;
+            Some((cgroup.to_owned(), sizes.gain(seconds))).filter(|&(_, bytes)| bytes >= all / 3)
+        });
+        gains.collect()
+    }
+
+    /// The pods that lead the account. If what comes first in it cannot go, the others wait until they are urgent.
+    /// With no growth to blame, they are the pods that thrash, or those that an earlier agent has braked.
+    pub fn culprits(&self) -> Vec<Culprit<'a>> {
+        let Some(lead) = self.account.charges.first() else {
+            let braked = self.snapshot.pods.iter().filter(|pod| pod.was_found_braked());
+            let braked = braked.map(|pod| Culprit {
+                pod,
+                words: "a brake from an earlier agent".into(),
+                has_grown: true,
+            });
+            let faulters = self.faulters.iter().map(|one| Culprit {
+                pod: one.pod,
+                words: one.describe(),
+                has_grown: false,
+            });
+            return faulters.chain(braked).filter(|one| excess::is_over(one.pod)).collect();
+        };
+        let can_go = |charge: &Charge| charge.pod().is_some_and(|pod| may_go(pod) && !pod.is_shielded());
+        let leaders = self
+            .account
+            .at_least(LEADING)
+            .filter(|one| can_go(lead) || (lead.pod().is_some() && !can_go(one)));
+        let leaders = leaders.map(|charge| (charge, &self.account));
+        let urgent = self.urgent.at_least(LEADING).map(|charge| (charge, &self.urgent));
+        let culprits = leaders.chain(urgent).filter_map(|(charge, account)| {
+            let (pod, percent) = (charge.pod()?, excess::percent(charge.bytes, account.total()));
+            let mut words = format!("{percent}% of the growth ({})", account.amount(charge.bytes));
+            let faults = self.faulters.iter().find(|faulter| faulter.pod.id == pod.id);
+            words.extend(faults.map(|faulter| format!(" and {}", faulter.describe())));
+            Some(Culprit { pod, words, has_grown: true })
+        });
+        culprits.collect()
+    }
+
+    /// The most that these culprits can still take before their own limits stop them.
+    pub fn room_to_limits(&self, culprits: &[Culprit]) -> u64 {
+        total(
+            culprits
+                .iter()
+                .map(|one| excess::room_to_limit(&self.settings.swap, &self.snapshot.node, one.pod)),
+        )
+    }
+}
