@@ -40,11 +40,11 @@ rivals: build
 	tests/lab/run-rivals $(RIVALS_ARGS)
 
 # Thousands of simulated nodes under each policy. SEARCH_FROM chooses other seeds.
-SEARCH_NODES ?= 2100
-SEARCH_RIVAL_NODES ?= $(SEARCH_NODES)
+SEARCH_NODES ?= 5000
+SEARCH_RIVAL_NODES ?= 300
 search: targets
 	SEARCH_NODES=$(SEARCH_NODES) SEARCH_RIVAL_NODES=$(SEARCH_RIVAL_NODES) \
-		cargo test --locked --workspace --test e2e search:: -- --show-output
+		cargo test --release --locked --workspace --test e2e search:: -- --show-output
 
 # About 10 minutes, on an idle machine. The made-up nodes go in RAM, where a real node's cgroup files are.
 bench: targets

@@ -31,6 +31,7 @@ render | emit manifests/observe.yaml
 render "${enforce[@]}" | emit manifests/enforce.yaml
 {
   echo "# For an agent that runs outside a pod, in either mode. No admission policy confines it to its node."
-  render "${enforce[@]}" --show-only templates/rbac.yaml | sed 's/swapwarden-enforce/swapwarden/' |
+  render "${enforce[@]}" --set kubelet.verifyTLS=true --show-only templates/rbac.yaml |
+    sed -e /daemonsets/d -e 's/swapwarden-enforce/swapwarden/' |
     sed '1a ---\napiVersion: v1\nkind: Namespace\nmetadata: {name: swapwarden}'
 } | emit rbac.yaml

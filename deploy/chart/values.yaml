@@ -14,6 +14,8 @@ image:
 # Running agents pick up a change in a minute or two.
 config:
   mode: observe
+  # The Cluster Autoscaler ignores keys that begin like this, and so does not expect new nodes to be tainted.
+  taint: {key: status-taint.cluster-autoscaler.kubernetes.io/swapwarden-pressure}
 
 # With config.mode enforce: only nodes that have all of these labels enforce. A list allows any of its
 # values, as in {pool: [batch, notebooks]}.
@@ -33,14 +35,15 @@ kubelet:
   # With configFile, the kubelet's --config-dir if it has one, as on EKS. Until the agent can read that
   # folder, it writes no swap limit but an opt-out.
   configDir: ""
-  # Turn this on if the cluster's CA signs the kubelets' certificates. kubeadm's are self-signed.
+  # Turn this on if the cluster's CA signs the kubelets' certificates; kubeadm's are self-signed. Without it the agent
+  # keeps its own token, and sends one that may only read a kubelet's config.
   verifyTLS: false
 
 recordings:
   # Save the minutes around each brake, eviction, hold and OOM kill.
   enabled: true
   limit: 64Mi
-  # Default: an emptyDir, which goes with the pod. {hostPath: {path: DIR, type: DirectoryOrCreate}} stays.
+  # Default: the folder /var/lib/swapwarden/recordings on the node. With {emptyDir: {}}, they go with the pod.
   volume: {}
 
 history:
@@ -53,9 +56,8 @@ controlPlane: false
 nodeSelector: {}
 # More conditions on a node, as [{key, operator, values}].
 nodeMatchExpressions: []
-# Beside those for the agent's own taints and the kubelet's pressure taints. A node with any other taint gets
-# no agent. [{operator: Exists}] tolerates all.
-tolerations: []
+# By default the agent runs on tainted pools too. It always tolerates its own taints and the kubelet's pressure taints.
+tolerations: [{operator: Exists}]
 
 priorityClassName: system-node-critical
 # A ResourceQuota for that class. Some clusters, such as GKE, admit it outside kube-system only with one.
@@ -67,7 +69,7 @@ resources:
 maxUnavailable: 10%
 podLabels: {}
 podAnnotations: {}
-# Where SELinux confines containers: {type: spc_t}.
+# Where SELinux confines containers: {type: spc_t}. That is the default on OpenShift.
 seLinuxOptions: {}
 
 admissionPolicy:

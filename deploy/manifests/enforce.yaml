@@ -28,6 +28,15 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   namespace: "swapwarden"
+  name: swapwarden-configz
+  labels:
+    app.kubernetes.io/part-of: swapwarden
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "swapwarden"
   name: swapwarden-sweeper
   labels:
     app.kubernetes.io/part-of: swapwarden
@@ -50,6 +59,8 @@ data:
       bypassBudgets: false
       killWhenApiUnreachable: false
     mode: enforce
+    taint:
+      key: status-taint.cluster-autoscaler.kubernetes.io/swapwarden-pressure
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -62,9 +73,20 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  - {apiGroups: [""], resources: [nodes/configz], verbs: [get]}
+  - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [swapwarden-configz], verbs: [create]}
+  - {apiGroups: [apps], resources: [daemonsets], resourceNames: [swapwarden-enforce], verbs: [get]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [""], resources: [nodes], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: swapwarden-configz
+  labels:
+    app.kubernetes.io/part-of: swapwarden
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [""], resources: [nodes/configz], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -99,6 +121,17 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: swapwarden-enforce}
 subjects:
   - {kind: ServiceAccount, name: swapwarden-enforce, namespace: "swapwarden"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: swapwarden-configz
+  labels:
+    app.kubernetes.io/part-of: swapwarden
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: swapwarden-configz}
+subjects:
+  - {kind: ServiceAccount, name: swapwarden-configz, namespace: "swapwarden"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -141,9 +174,11 @@ spec:
       priorityClassName: "system-node-critical"
       tolerations:
         - {key: "swapwarden.io/memory-pressure", operator: Exists}
+        - {key: "status-taint.cluster-autoscaler.kubernetes.io/swapwarden-pressure", operator: Exists}
         - {key: node.kubernetes.io/memory-pressure, operator: Exists}
         - {key: node.kubernetes.io/disk-pressure, operator: Exists}
         - {key: node.kubernetes.io/pid-pressure, operator: Exists}
+        - {"operator":"Exists"}
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
@@ -162,7 +197,7 @@ spec:
             - --listen=:9735
             - --state-dir=/history
             - --ask-kubelet
-            - --kubelet-insecure-tls
+            - --kubelet-reader=swapwarden/swapwarden-configz
             - --recordings=/recordings
             - --recordings-limit=64Mi
           env:
@@ -219,7 +254,7 @@ spec:
         - {name: proc, hostPath: {path: /proc, type: Directory}}
         - {name: nothing, emptyDir: {}}
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}
-        - {"emptyDir":{},"name":"recordings"}
+        - {"hostPath":{"path":"/var/lib/swapwarden/recordings","type":"DirectoryOrCreate"},"name":"recordings"}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -243,10 +278,12 @@ spec:
       enableServiceLinks: false
       priorityClassName: "system-node-critical"
       tolerations:
-        - {key: "swapwarden.io/memory-pressure", operator: Exists}
-        - {key: node.kubernetes.io/memory-pressure, operator: Exists}
-        - {key: node.kubernetes.io/disk-pressure, operator: Exists}
-        - {key: node.kubernetes.io/pid-pressure, operator: Exists}
+        - {"key":"swapwarden.io/memory-pressure","operator":"Exists"}
+        - {"key":"status-taint.cluster-autoscaler.kubernetes.io/swapwarden-pressure","operator":"Exists"}
+        - {"key":"node.kubernetes.io/memory-pressure","operator":"Exists"}
+        - {"key":"node.kubernetes.io/disk-pressure","operator":"Exists"}
+        - {"key":"node.kubernetes.io/pid-pressure","operator":"Exists"}
+        - {"effect":"NoSchedule","operator":"Exists"}
       # Where the agents run, and so where the image does.
       nodeSelector: {"kubernetes.io/os":"linux"}
       terminationGracePeriodSeconds: 120
@@ -308,7 +345,7 @@ spec:
       reason: Forbidden
     - expression: >-
         variables.own.all(taint, taint in variables.before ||
-          (variables.isAgent && taint.effect == 'NoSchedule' && taint.key in ["swapwarden.io/memory-pressure"]))
+          (variables.isAgent && taint.effect == 'NoSchedule' && taint.key in ["swapwarden.io/memory-pressure","status-taint.cluster-autoscaler.kubernetes.io/swapwarden-pressure"]))
       message: only an agent may add a taint, and only the NoSchedule taint of its config
       reason: Forbidden
 ---

@@ -25,6 +25,15 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 ---
 apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "swapwarden"
+  name: swapwarden-configz
+  labels:
+    app.kubernetes.io/part-of: swapwarden
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: v1
 kind: ConfigMap
 metadata:
   namespace: "swapwarden"
@@ -36,6 +45,8 @@ data:
   observe.yaml: |
     apiVersion: swapwarden.io/v1
     mode: observe
+    taint:
+      key: status-taint.cluster-autoscaler.kubernetes.io/swapwarden-pressure
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -48,6 +59,16 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [swapwarden-configz], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: swapwarden-configz
+  labels:
+    app.kubernetes.io/part-of: swapwarden
+    app.kubernetes.io/version: "0.1.0"
+rules:
   - {apiGroups: [""], resources: [nodes/configz], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -60,6 +81,17 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: swapwarden-observe}
 subjects:
   - {kind: ServiceAccount, name: swapwarden-observe, namespace: "swapwarden"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: swapwarden-configz
+  labels:
+    app.kubernetes.io/part-of: swapwarden
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: swapwarden-configz}
+subjects:
+  - {kind: ServiceAccount, name: swapwarden-configz, namespace: "swapwarden"}
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -89,9 +121,11 @@ spec:
       priorityClassName: "system-node-critical"
       tolerations:
         - {key: "swapwarden.io/memory-pressure", operator: Exists}
+        - {key: "status-taint.cluster-autoscaler.kubernetes.io/swapwarden-pressure", operator: Exists}
         - {key: node.kubernetes.io/memory-pressure, operator: Exists}
         - {key: node.kubernetes.io/disk-pressure, operator: Exists}
         - {key: node.kubernetes.io/pid-pressure, operator: Exists}
+        - {"operator":"Exists"}
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
@@ -110,7 +144,7 @@ spec:
             - --listen=:9735
             - --state-dir=/history
             - --ask-kubelet
-            - --kubelet-insecure-tls
+            - --kubelet-reader=swapwarden/swapwarden-configz
             - --recordings=/recordings
             - --recordings-limit=64Mi
           env:
@@ -167,4 +201,4 @@ spec:
         - {name: proc, hostPath: {path: /proc, type: Directory}}
         - {name: nothing, emptyDir: {}}
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}
-        - {"emptyDir":{},"name":"recordings"}
+        - {"hostPath":{"path":"/var/lib/swapwarden/recordings","type":"DirectoryOrCreate"},"name":"recordings"}

@@ -71,7 +71,7 @@ export async function serve(cleanup, ...words) {
   cleanup(() => server.kill());
   const exited = once(server, "exit").then(([status]) => [`it exited with ${status}`]);
   const [url] = await Promise.race([once(createInterface(server.stdout), "line"), exited]);
-  assert.match(url, /^http:\/\/127\.0\.0\.1:\d+\/$/);
+  assert.match(url, /^http:\/\/127\.0\.0\.1:\d+\/(token-[0-9a-f]{32}\/)?$/);
   return url;
 }
 

@@ -80,3 +80,26 @@ fn a_kernel_without_its_memory_controller_is_an_error() {
         found["severity"] == "error" && found["remedy"].as_str().unwrap().contains("cgroup_enable=memory")
     );
 }
+
+#[test]
+fn a_distribution_that_is_not_known_gets_none_of_kubeadms_paths() {
+    let labelled = node(json!({}), json!({"microk8s.io/cluster": "true"}));
+    let by_unit = node(json!({}), json!({}));
+    start(
+        &by_unit,
+        "kubelet",
+        "kubelet --config=/var/lib/kubelet/config.yaml",
+        "/system.slice/other.service",
+    );
+    let bare = node(json!({}), json!({}));
+    std::fs::remove_dir_all(bare.path().join("var")).unwrap();
+    write(&bare, "configz.json", json!({"kubeletconfig": {"failSwapOn": false}}).to_string());
+    for folder in [labelled, by_unit, bare] {
+        let script = swapwarden(&folder, "doctor . --remedies").stdout;
+        assert!(script.contains("#   memorySwap:"), "{script}");
+        assert!(
+            !script.contains("systemctl try-restart") && !script.contains("/var/lib/kubelet"),
+            "{script}"
+        );
+    }
+}

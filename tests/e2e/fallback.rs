@@ -1,7 +1,6 @@
 //! A round in which the policy has failed.
 
 use swapwarden_core::base::api::Level;
-use swapwarden_core::decide::config::Brake;
 use swapwarden_core::decide::decision::LimitAction;
 use swapwarden_core::decide::guard::{Ledger, Rails};
 use swapwarden_core::node::readings::BrakeReading;
@@ -62,7 +61,8 @@ fn a_braked_pod_does_not_go_for_a_soft_threshold() {
     let rails = Rails::default();
     let mut engine = engine("kubelet", &["default.soft-headroom=2Gi", "default.soft-grace-seconds=0"], rails);
     let mut big = pod("big", GIB, 7000 * MIB, 0);
-    big.counters.as_mut().unwrap().brake = Some(BrakeReading { limit: 7 * GIB, hits: 1, ..BrakeReading::default() });
+    big.counters.as_mut().unwrap().brake =
+        Some(BrakeReading { limit: 7 * GIB, hits: 1, ..BrakeReading::default() });
     let decision = engine.fall_back(&node(8 * GIB, 0, vec![big]), &Ledger::default()).unwrap();
     assert_eq!(decision.pressure.level, Level::Soft);
     assert!(decision.verdict.victim().is_none(), "{}", decision.verdict.reason);

@@ -13,7 +13,11 @@ use crate::support::{repository, write};
 const LAYERS: [(&str, &str, &str); 3] = [
     ("host-core/src", "", "base node decide tools"),
     ("host-native/src", "", "sandbox node cluster agent kit render cli"),
-    ("host-native/src", "agent", "options setup self_protection pace shared inputs act report http decider"),
+    (
+        "host-native/src",
+        "agent",
+        "options setup self_protection pace shared history inputs act report http decider",
+    ),
 ];
 
 type ModulePath = Vec<String>;

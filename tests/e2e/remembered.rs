@@ -3,11 +3,10 @@
 use std::fs;
 
 use swapwarden_core::base::api::Level;
-use swapwarden_core::decide::config::Brake;
 use swapwarden_core::decide::decision::{Action, Decision, Hold};
-use swapwarden_core::decide::remedies::{BrakeAction};
 use swapwarden_core::decide::engine::Engine;
 use swapwarden_core::decide::guard::{Ledger, Rails};
+use swapwarden_core::decide::remedies::BrakeAction;
 use swapwarden_core::decide::remembered::{Moment, Remembered};
 use swapwarden_core::node::readings::BrakeReading;
 use swapwarden_core::node::sample::Sample;
@@ -22,8 +21,7 @@ fn moment(boot: &str, clock: f64, unix_time: f64) -> Moment {
 }
 
 fn new_engine() -> Engine {
-    let brake = Brake { max_seconds: 100, ..Brake::default() };
-    let mut rails = Rails { brake, ..Rails::default() };
+    let mut rails = Rails::default();
     rails.protect.pods.push(serde_json::from_value("keep".into()).unwrap());
     engine("weighted", &[], rails)
 }
@@ -32,8 +30,11 @@ fn new_engine() -> Engine {
 fn sample(second: u32) -> Sample {
     let mut leak = pod("leak", 256 * MIB, GIB + u64::from(second.min(60)) * 25 * MIB, 0);
     leak.info.labels.insert("keep".into(), "yes".into());
-    leak.counters.as_mut().unwrap().brake =
-        (second >= 60).then_some(BrakeReading { limit: 2500 * MIB, hits: second.into(), ..BrakeReading::default() });
+    leak.counters.as_mut().unwrap().brake = (second >= 60).then_some(BrakeReading {
+        limit: 2500 * MIB,
+        hits: second.into(),
+        ..BrakeReading::default()
+    });
     Sample { clock: second.into(), ..node(8 * GIB, 0, vec![leak, pod("steady", GIB, 5200 * MIB, 0)]) }
 }
 
@@ -55,12 +56,12 @@ fn carries_on_from(bytes: &[u8]) {
         assert_eq!(round.pressure.level, Level::Hard);
         assert_eq!(round.verdict.action, Action::Hold { hold: Hold::Protected });
     }
-    let ends = rounds.iter().position(|round| round.brakes[0].action == BrakeAction::Release);
-    assert_eq!(ends, Some(21), "100 s after the brake first bit");
+    let brake = &rounds[24].brakes[0];
+    assert_eq!((brake.action, brake.biting_seconds), (BrakeAction::Brake, Some(103.0)));
 }
 
 #[test]
-fn the_cause_a_brakes_deadline_and_the_days_offloading_outlast_a_restart() {
+fn the_cause_a_brakes_age_and_the_days_offloading_outlast_a_restart() {
     carries_on_from(&stored());
 }
 

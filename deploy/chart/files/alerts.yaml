@@ -29,7 +29,12 @@ groups:
         expr: max by (node) (swapwarden_longest_brake_seconds) > 120
         labels: {severity: critical}
         annotations:
-          summary: "A brake holds a leak on {{ $labels.node }} that the agent may not evict. See the Braked Event."
+          summary: "A brake holds a leak on {{ $labels.node }} that the agent may not evict. If it goes on, it is capped and killed, or frozen. See the Braked Event."
+      - alert: SwapwardenCauseStopped
+        expr: max by (node) (swapwarden_stopped_causes) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A leak on {{ $labels.node }} has got past its brake. It is frozen, or capped so that the kernel kills it alone. See the Frozen or Capped Event."
       - alert: SwapwardenEvictsOften
         expr: sum by (node) (increase(swapwarden_evictions_total{method=~"evict|delete|migrate"}[1h])) > 3.5
         labels: {severity: warning}

@@ -30,6 +30,7 @@ What the config and its overrides call for, as JSON:
   modes      each has a DaemonSet and a service account of its own, so that observing needs no write access
   taintKeys  the keys that an agent may set
   taints     whether any agent sets one
+  openShift  whether the cluster admits pods through security context constraints
   deletes    whether any agent may bypass a disruption budget
 */}}
 {{- define "swapwarden.plan" -}}
@@ -63,7 +64,7 @@ What the config and its overrides call for, as JSON:
 {{- if $offloads }}
   {{- $keys = append $keys "status-taint.cluster-autoscaler.kubernetes.io/swapwarden-full" }}
 {{- end }}
-{{- dict "modes" $modes "taintKeys" (uniq (compact $keys)) "taints" (and $enforces $taints) "deletes" $deletes | toJson }}
+{{- dict "modes" $modes "taintKeys" (uniq (compact $keys)) "taints" (and $enforces $taints) "deletes" $deletes "openShift" (.Capabilities.APIVersions.Has "security.openshift.io/v1") | toJson }}
 {{- end }}
 
 {{/* The part of a pod's spec that the agents and the sweeper share. */}}
@@ -75,23 +76,27 @@ priorityClassName: {{ quote . }}
 {{- with .Values.image.pullSecrets }}
 imagePullSecrets: {{ toJson . }}
 {{- end }}
-tolerations:
-  {{- include "swapwarden.tolerations" . }}
 {{- end }}
 
 {{- define "swapwarden.tolerations" }}
-  {{- range (include "swapwarden.plan" . | fromJson).taintKeys }}
-  - {key: {{ quote . }}, operator: Exists}
-  {{- end }}
-  {{- range list "memory" "disk" "pid" }}
-  - {key: node.kubernetes.io/{{ . }}-pressure, operator: Exists}
-  {{- end }}
-  {{- if .Values.controlPlane }}
-  - {key: node-role.kubernetes.io/control-plane, operator: Exists}
-  {{- end }}
-  {{- range .Values.tolerations }}
-  - {{ toJson . }}
-  {{- end }}
+{{- range (include "swapwarden.plan" . | fromJson).taintKeys }}
+- {key: {{ quote . }}, operator: Exists}
+{{- end }}
+{{- range list "memory" "disk" "pid" }}
+- {key: node.kubernetes.io/{{ . }}-pressure, operator: Exists}
+{{- end }}
+{{- if .Values.controlPlane }}
+- {key: node-role.kubernetes.io/control-plane, operator: Exists}
+{{- end }}
+{{- range .Values.tolerations }}
+- {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{/* A volume that outlasts the pod, unless the values give another. Takes (list NAME VOLUME). */}}
+{{- define "swapwarden.keptVolume" -}}
+{{- $onTheNode := dict "hostPath" (dict "path" (print "/var/lib/swapwarden/" (first .)) "type" "DirectoryOrCreate") }}
+{{- default $onTheNode (last .) | merge (dict "name" (first .)) | toJson }}
 {{- end }}
 
 {{- define "swapwarden.image" -}}

@@ -40,6 +40,8 @@ spec:
     spec:
       serviceAccountName: swapwarden-{{ $mode }}
       {{- include "swapwarden.podSpec" $ | nindent 6 }}
+      tolerations:
+        {{- include "swapwarden.tolerations" $ | trim | nindent 8 }}
       {{- with $.Values.nodeSelector }}
       nodeSelector: {{ toJson . }}
       {{- end }}
@@ -67,7 +69,7 @@ spec:
             {{- else }}
             - --ask-kubelet
             {{- if not $.Values.kubelet.verifyTLS }}
-            - --kubelet-insecure-tls
+            - --kubelet-reader={{ $.Release.Namespace }}/swapwarden-configz
             {{- end }}
             {{- end }}
             {{- if $.Values.recordings.enabled }}
@@ -104,7 +106,7 @@ spec:
             runAsGroup: 9735
             capabilities: {drop: [ALL], add: [IPC_LOCK, SYS_NICE, SYS_RESOURCE]}
             {{- include "swapwarden.confinement" $ | nindent 12 }}
-            {{- with $.Values.seLinuxOptions }}
+            {{- with default (ternary (dict "type" "spc_t") dict $plan.openShift) $.Values.seLinuxOptions }}
             seLinuxOptions: {{ toJson . }}
             {{- end }}
           volumeMounts:
@@ -132,8 +134,7 @@ spec:
       volumes:
         - {name: config, configMap: {name: swapwarden}}
         - {name: cache, emptyDir: {}}
-        {{- $onTheNode := dict "hostPath" (dict "path" "/var/lib/swapwarden/history" "type" "DirectoryOrCreate") }}
-        - {{ default $onTheNode ($.Values.history).volume | merge (dict "name" "history") | toJson }}
+        - {{ include "swapwarden.keptVolume" (list "history" ($.Values.history).volume) }}
         - {name: proc, hostPath: {path: /proc, type: Directory}}
         - {name: nothing, emptyDir: {}}
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}
@@ -147,6 +148,6 @@ spec:
         - {{ merge (dict "name" "policies") . | toJson }}
         {{- end }}
         {{- if $.Values.recordings.enabled }}
-        - {{ default (dict "emptyDir" dict) $.Values.recordings.volume | merge (dict "name" "recordings") | toJson }}
+        - {{ include "swapwarden.keptVolume" (list "recordings" $.Values.recordings.volume) }}
         {{- end }}
 {{- end }}

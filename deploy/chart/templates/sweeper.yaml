@@ -54,6 +54,11 @@ spec:
     spec:
       serviceAccountName: swapwarden-sweeper
       {{- include "swapwarden.podSpec" . | nindent 6 }}
+      tolerations:
+        {{- /* With a toleration of every effect, it would stay on a dead node. */}}
+        {{- range include "swapwarden.tolerations" . | fromYamlArray }}
+        - {{ merge . (ternary (dict "effect" "NoSchedule") dict (empty .key)) | toJson }}
+        {{- end }}
       # Where the agents run, and so where the image does.
       nodeSelector: {{ merge (dict "kubernetes.io/os" "linux") .Values.nodeSelector | toJson }}
       {{- with .Values.nodeMatchExpressions }}
@@ -72,8 +77,11 @@ spec:
             limits: {memory: 256Mi}
           securityContext:
             runAsNonRoot: true
+            {{- /* OpenShift assigns a user, and refuses any other. */}}
+            {{- if not (include "swapwarden.plan" . | fromJson).openShift }}
             runAsUser: 9735
             runAsGroup: 9735
+            {{- end }}
             capabilities: {drop: [ALL]}
             {{- include "swapwarden.confinement" . | nindent 12 }}
 {{- end }}

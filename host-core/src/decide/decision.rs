@@ -323,6 +323,9 @@ pub struct ContainerDecision {
     /// No process is in its cgroup, as under gVisor and Kata, so it can have no limit of its own.
     #[serde(default)]
     pub unbound: bool,
+    /// Its pod must never swap. That is set on the pod's own cgroup, which binds under every runtime.
+    #[serde(default)]
+    pub opted_out: bool,
     /// Its swap use.
     pub swap_bytes: Option<u64>,
     /// Why it has this limit.

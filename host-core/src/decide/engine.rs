@@ -11,11 +11,11 @@ use crate::base::api::{
 use crate::decide::brake_watch::BrakeWatch;
 use crate::decide::consultation::Consultation;
 use crate::decide::decision::{Action, Decision, PodDecision, PodWarning, Pressure, Verdict};
-use crate::decide::remedies::{OffloadDecision};
 use crate::decide::guard::{self, Candidate, Ledger, Rails};
 use crate::decide::offload_watch::OffloadWatch;
 use crate::decide::policy::{Configured, Fault, Policy};
 use crate::decide::rates::Window;
+use crate::decide::remedies::OffloadDecision;
 use crate::decide::reprieves::Reprieves;
 use crate::decide::settings::GivenSettings;
 use crate::decide::shortage::Shortage;
@@ -141,9 +141,14 @@ impl Engine {
     /// Changes the policy and the rails, and keeps the rates. One policy's history means nothing to another.
     pub fn reconfigure(&mut self, policies: Policies, rails: Rails) {
         if policies.chosen.policy.component.digest() != self.policies.chosen.policy.component.digest() {
-            (self.previous, self.offload) = (None, OffloadWatch::default());
+            (self.previous, self.offload) = (None, self.offload.for_another_policy());
         }
         (self.policies, self.rails) = (policies, rails);
+    }
+
+    /// Tells it that the node has the taint of a full node, which an earlier agent has left.
+    pub fn presume_full(&mut self) {
+        self.offload.presume_full();
     }
 
     /// Its history so far.
@@ -311,11 +316,19 @@ impl Engine {
         candidates.retain(|one| has_rates || !ledger.watching || one.is_braked());
         let findings = guard::Findings { assessment: &assessment, ranking: &ranking, orders: &brakes };
         let brakes = guard::bound_brakes(candidates, &findings, &self.rails, sample.page_size());
+        let containers = guard::container_limits(sample, &snapshot, limits, self.rails.caps.as_ref());
         let offload = (!self.rails.offload.pods.is_empty()).then(|| match offload {
-            Some(OffloadPlan { steps, full, .. }) => OffloadDecision {
-                full,
-                pods: guard::bound_offload(sample, &steps, assessment.level, &self.rails.offload, ledger),
-            },
+            Some(OffloadPlan { mut steps, full, .. }) => {
+                let opted_out: BTreeSet<(&str, &str)> = containers
+                    .iter()
+                    .filter(|one| one.opted_out)
+                    .map(|one| (&*one.namespace, &*one.pod))
+                    .collect();
+                steps.retain(|step| !opted_out.contains(&sample.pods[step.id as usize].info.sort_key()));
+                let pods =
+                    guard::bound_offload(sample, &steps, assessment.level, &self.rails.offload, ledger);
+                OffloadDecision { full, pods }
+            }
             None => self.offload.between_steps(sample),
         });
         let (candidates, pods): (Vec<Candidate>, Vec<PodDecision>) = ranking
@@ -383,7 +396,7 @@ impl Engine {
                 terms: assessment.terms,
             },
             pods,
-            containers: guard::container_limits(sample, &snapshot, limits, self.rails.caps.as_ref()),
+            containers,
             brakes,
             offload,
             warnings: warnings.collect(),

@@ -35,7 +35,17 @@ impl OffloadWatch {
         self.asked_at.is_none_or(|asked| !(0.0..STEP_SECONDS).contains(&(now - asked)))
     }
 
+    pub fn presume_full(&mut self) {
+        self.full.get_or_insert_with(|| "the node was full under the last agent".into());
+    }
+
+    /// Only whether the node is full means the same to every policy.
+    pub fn for_another_policy(&self) -> OffloadWatch {
+        OffloadWatch { full: self.full.clone(), ..OffloadWatch::default() }
+    }
+
     pub fn annotate(&self, sample: &Sample, rules: &Offload, snapshot: &mut Snapshot) {
+        snapshot.node.extras.extend(self.full.iter().map(|_| ("was-full".into(), 1.0)));
         for (pod, shown) in
             sample.pods.iter().zip(&mut snapshot.pods).filter(|(pod, _)| may_be_offloaded(pod, rules))
         {

@@ -80,12 +80,14 @@ pub fn usage(now: &Counters, before: Option<(&Counters, f64)>, page_size: u64) -
     let limit = |limit: Option<Limit>| {
         limit.filter(|limit| !matches!(limit, Limit::Bytes(bytes) if possible(Some(*bytes)).is_none()))
     };
+    let below_min =
+        now.memory_min.zip(now.anon).map(|(min, anon)| min.min(anon.saturating_add(now.shmem.unwrap_or(0))));
     Usage {
         memory_bytes: possible(now.memory),
         working_set_bytes: possible(now.working_set),
         anon_bytes: possible(now.anon),
         shmem_bytes: possible(now.shmem),
-        unevictable_bytes: possible(now.unevictable),
+        unevictable_bytes: possible(now.unevictable.max(below_min)),
         page_cache_bytes: possible(now.page_cache),
         memory_limit: limit(now.memory_limit),
         swap_bytes: possible(now.swap),

@@ -20,6 +20,10 @@ const LONGEST_SECONDS: f64 = 2.0 * 86_400.0;
 const STARTING_SECONDS: f64 = 300.0;
 /// A smaller difference is not passed on, which keeps a calm node's snapshot small.
 const STEP_BYTES: u64 = 512 << 10;
+/// A pod is at rest if it has had fewer major faults than this in this many seconds.
+const AT_REST: (u64, f64) = (500, 30.0);
+/// A pod's recent peak is that of this time.
+const PEAK_SECONDS: f64 = 600.0;
 
 /// The sizes at marks that thin out with age: about 40 cover two days.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,12 +40,34 @@ pub struct Sizes {
 struct Series {
     /// The largest size up to each of the last marks, since the mark before it.
     peaks: Vec<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rest: Option<Rest>,
+}
+
+/// What a pod had in swap when it was last at rest, and its count of major faults when that was last looked at.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Rest {
+    swap: u64,
+    faults: u64,
+    at: f64,
+}
+
+impl Rest {
+    fn after(self, now: Rest) -> Rest {
+        match now.faults.saturating_sub(self.faults) {
+            _ if now.at - self.at < AT_REST.1 => self,
+            faults if faults < AT_REST.0 => now,
+            _ => Rest { swap: self.swap, ..now },
+        }
+    }
 }
 
 /// A user of memory, in one sample.
 struct Party<'a> {
     key: Cow<'a, str>,
     bytes: Option<u64>,
+    /// For a pod, as if it were at rest now.
+    rest: Option<Rest>,
     /// The time since it came into being. A pod whose age is unknown is taken to be new.
     age: f64,
 }
@@ -51,6 +77,10 @@ fn of_pod<'a>(sample: &Sample, pod: &'a PodSample) -> Party<'a> {
     Party {
         key: if info.uid.is_empty() { &info.name } else { &info.uid }.into(),
         bytes: pod.counters.as_ref().and_then(Counters::committed),
+        rest: pod.counters.as_ref().and_then(|all| {
+            let swap = all.swap?.saturating_sub(all.swap_cached.unwrap_or(0));
+            Some(Rest { swap, faults: all.major_faults?, at: sample.clock })
+        }),
         age: sample.unix_time.zip(info.started_at).map_or(0.0, |(now, started)| now - started),
     }
 }
@@ -70,7 +100,7 @@ fn beside_pods(sample: &Sample) -> impl Iterator<Item = Party<'_>> {
     let daemons = machine.daemons.iter().map(|(name, counters)| (name, counters.committed()));
     let cgroups = tops.chain(daemons).map(|(name, bytes)| (format!("/{name}/").into(), bytes));
     let parties = wholes.map(|(key, bytes)| (key.into(), bytes)).into_iter().chain(cgroups);
-    parties.map(|(key, bytes)| Party { key, bytes, age: f64::INFINITY })
+    parties.map(|(key, bytes)| Party { key, bytes, rest: None, age: f64::INFINITY })
 }
 
 impl Sizes {
@@ -92,9 +122,10 @@ impl Sizes {
             };
             let (key, mut series) = known.unwrap_or_else(|| {
                 let has_arrived = unseen_seconds.is_some_and(|unseen| party.age < unseen + STARTING_SECONDS);
-                (party.key.into(), Series { peaks: vec![0; has_arrived.into()] })
+                (party.key.into(), Series { peaks: vec![0; has_arrived.into()], rest: None })
             });
             series.peaks.push(bytes);
+            series.rest = party.rest.map(|now| series.rest.map_or(now, |rest| rest.after(now)));
             self.series.insert(key, series);
         }
         self.times.push(now);
@@ -124,8 +155,12 @@ impl Sizes {
     fn merge_into_next(&mut self, index: usize) {
         let from_end = self.times.len() - index;
         self.times.remove(index);
-        for Series { peaks } in self.series.values_mut() {
-            if let Some(own_index) = peaks.len().checked_sub(from_end) {
+        for Series { peaks, .. } in self.series.values_mut() {
+            // The 0 from before a pod's arrival moves to the mark before, or the pod would seem always to have been there.
+            let is_kept = |own_index: usize| own_index == 0 && index > 0 && peaks[0] == 0;
+            if let Some(own_index) =
+                peaks.len().checked_sub(from_end).filter(|&own_index| !is_kept(own_index))
+            {
                 let peak = peaks.remove(own_index);
                 if index > 0 {
                     peaks[own_index] = peaks[own_index].max(peak);
@@ -147,6 +182,13 @@ impl Sizes {
             points.extend(marks.map(|(time, &peak)| Point { age: now - time, bytes: peak as f64 }));
             extras
                 .extend(trends::readings(&points).map(|(name, figure)| (format!("{prefix}{name}"), figure)));
+            let recent = points.iter().take_while(|point| point.age <= PEAK_SECONDS);
+            let fall = recent.map(|point| point.bytes - bytes as f64).fold(0.0, f64::max);
+            let swapped = party.rest.zip(series.rest).map(|(now, rest)| now.swap.saturating_sub(rest.swap));
+            let changes = [("below-peak-bytes", fall), ("swap-gain-bytes", swapped.unwrap_or(0) as f64)];
+            let notable =
+                changes.into_iter().filter(|(_, bytes)| prefix.is_empty() && *bytes >= STEP_BYTES as f64);
+            extras.extend(notable.map(|(name, bytes)| (name.into(), bytes)));
             add_highs(extras, prefix, &points)
         };
         for (pod, shown) in sample.pods.iter().zip(&mut snapshot.pods) {

@@ -69,6 +69,9 @@ pub struct Counters {
     pub shmem: Option<u64>,
     /// Locked or `noswap` memory.
     pub unevictable: Option<u64>,
+    /// `memory.min`, where it is set. The kernel reclaims nothing from a cgroup that holds less.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_min: Option<u64>,
     /// Active and inactive page cache.
     pub page_cache: Option<u64>,
     /// Cached names and inodes, which the kernel can drop too.

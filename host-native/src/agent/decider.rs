@@ -58,6 +58,8 @@ struct Decider<'a> {
     recorder: Recorder,
     history: HistoryFile,
     pressed_at: Option<f64>,
+    /// The rounds in a row in which another agent has acted on the node.
+    rounds_beside_another: u32,
 }
 
 pub fn run(shared: &Shared, evictions: mpsc::Sender<Order>, recorder: Recorder, history: HistoryFile) {
@@ -76,6 +78,7 @@ pub fn run(shared: &Shared, evictions: mpsc::Sender<Order>, recorder: Recorder, 
         recorder,
         history,
         pressed_at: None,
+        rounds_beside_another: 0,
     };
     let (mut active, mut pace) = (None::<Active>, Pace::retry(now()));
     let root = &shared.options.root;
@@ -103,6 +106,9 @@ pub fn run(shared: &Shared, evictions: mpsc::Sender<Order>, recorder: Recorder, 
             let Active { engine, shadow, .. } = active.insert(adopted);
             if is_first {
                 decider.ledger = decider.history.restore(engine, shadow.as_mut());
+                if shared.cluster().taints.iter().any(|taint| taint.key == FULL_TAINT) {
+                    engine.presume_full();
+                }
             }
         }
         let Some(active) = active.as_mut().filter(|_| shared.cluster().pods.is_some()) else { continue };
@@ -114,8 +120,7 @@ pub fn run(shared: &Shared, evictions: mpsc::Sender<Order>, recorder: Recorder, 
             Pace::retry(now())
         });
     }
-    decider.brakes.call_off();
-    if let Some(active) = active {
+    if let Some(active) = active.filter(|_| shared.is_alone()) {
         decider.history.close(&active.engine, &decider.ledger);
     }
 }
@@ -154,7 +159,10 @@ fn adopt(shared: &Shared, setup: Setup, before: Option<Active>) -> Active {
 
 impl Decider<'_> {
     fn round(&mut self, active: &mut Active) -> Result<Pace> {
-        let sample = self.sense(&active.config)?;
+        let mut sample = self.sense(&active.config)?;
+        if active.config.mode != Mode::Observe && self.limits.restore_grants(self.shared, &sample) {
+            sample = self.sense(&active.config)?;
+        }
         let offloaded = self.offloader.take_written();
         self.shared.metrics.offloaded_bytes.inc_by(offloaded);
         self.ledger.count_offloaded(offloaded, sample.clock);
@@ -168,11 +176,18 @@ impl Decider<'_> {
         let (decision, fell_back) = self.decide(active, &sample)?;
         let cost = now() - sample.clock;
         let ledger_before = self.ledger.clone();
-        let mode = active.config.mode;
-        self.act(&active.config, &sample, &decision);
+        // The mode may have changed while the round was stuck.
+        let acting = self.shared.acting_mode().filter(|&mode| mode == active.config.mode);
+        let mode = acting.unwrap_or(Mode::Observe);
+        self.note_other_agent(acting.is_none() && active.config.mode != Mode::Observe);
+        if acting.is_some() {
+            self.act(&active.config, &sample, &decision, fell_back);
+            let is_short = self.pressed_at.is_some() || !decision.brakes.is_empty();
+            self.history.save_if_due(&active.engine, &self.ledger, is_short);
+        } else {
+            self.shared.want_taints(None);
+        }
 
-        let is_short = self.pressed_at.is_some() || !decision.brakes.is_empty();
-        self.history.save_if_due(&active.engine, &self.ledger, is_short);
         self.shared.metrics.decision_seconds.observe(cost);
         self.gap_reporter.round(&sample);
         self.reporter.round(mode, &sample, &decision);
@@ -193,11 +208,22 @@ impl Decider<'_> {
         let entry = Entry { round: round.clone(), header, checkpoint, ledger: ledger_before, fell_back };
         self.recorder.record(self.shared, entry);
         let mut progress = self.shared.progress();
-        (progress.latest, progress.failure) = (Some(round), None);
+        (progress.latest, progress.failure, progress.decided_at) = (Some(round), None, now());
         Ok(pace)
     }
 
-    fn act(&mut self, config: &Config, sample: &Sample, decision: &Decision) {
+    /// One round proves nothing, since an agent that observes takes the lock for a moment too.
+    fn note_other_agent(&mut self, is_kept_out: bool) {
+        self.rounds_beside_another =
+            if is_kept_out { self.rounds_beside_another.saturating_add(1) } else { 0 };
+        if self.rounds_beside_another == 2 {
+            let message = "another agent acts on this node, so this one only observes until that has stopped";
+            tracing::warn!("{message}");
+            self.shared.tell(Notice::on_node("AnotherAgent", message));
+        }
+    }
+
+    fn act(&mut self, config: &Config, sample: &Sample, decision: &Decision, fell_back: bool) {
         if config.mode == Mode::Enforce {
             self.brakes.apply(&decision.brakes);
             if let Some(victim) = decision.verdict.victim() {
@@ -211,7 +237,7 @@ impl Decider<'_> {
         if config.mode == Mode::Observe {
             self.limits = LimitWriter::default();
         } else {
-            self.limits.apply(self.shared, sample, decision);
+            self.limits.apply(self.shared, sample, decision, fell_back);
         }
         self.steer_taints(config, decision, sample.clock);
     }
@@ -283,8 +309,6 @@ impl Decider<'_> {
             .filter(|&(is_due, _)| is_due && may_taint)
             .map(|(_, key)| key.into())
             .collect();
-        if std::mem::replace(&mut self.shared.progress().taints, wanted.clone()) != wanted {
-            self.shared.taints_changed.notify_one();
-        }
+        self.shared.want_taints(Some(wanted));
     }
 }

@@ -1,8 +1,8 @@
 //! The node agent.
 //!
-//! Three threads keep a decision from ever waiting on anything slow. The decider reads the node,
+//! Threads keep a decision from ever waiting on anything slow. The decider reads the node,
 //! decides and writes cgroup files, or hands a write that can block to a thread of its own. The loader compiles
-//! policies. The main thread runs everything that touches the network. They meet in [`Shared`] and in bounded queues.
+//! policies. A further one guards the opt-outs. The main thread runs everything that touches the network. They meet in [`Shared`] and in bounded queues.
 
 mod act;
 mod decider;
@@ -21,14 +21,16 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use swapwarden_core::decide::config::{Config, Mode};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 use tracing_appender::non_blocking::NonBlockingBuilder;
 
 pub use act::brakes::release_all as release_brakes;
-use act::{evictor, taint};
+use act::{evictor, opt_outs, taint, watchdog};
 use history::HistoryFile;
 use http::{inspect, server};
+use inputs::succession::{self, Successor};
 use inputs::{configz, kubelet_files, loader, watch};
 pub use options::{KubeletSource, Options, RecorderOptions};
 use report::{checkup, events, recorder};
@@ -42,7 +44,7 @@ const QUEUED_EVENTS: usize = 64;
 const QUEUED_EVICTIONS: usize = 2;
 const LONGEST_ROUND: Duration = Duration::from_secs(5);
 
-/// Runs until SIGTERM or SIGINT.
+/// Runs until SIGTERM or SIGINT, or until SIGUSR2 says that the next agent is about to start.
 pub fn run(options: Options) -> Result<()> {
     #[cfg(target_env = "gnu")]
     self_protection::give_back_freed_memory();
@@ -71,11 +73,7 @@ pub fn run(options: Options) -> Result<()> {
     outcome
 }
 
-async fn serve(
-    shared: Arc<Shared>,
-    config: swapwarden_core::decide::config::Config,
-    queued_events: mpsc::Receiver<Notice>,
-) -> Result<()> {
+async fn serve(shared: Arc<Shared>, config: Config, queued_events: mpsc::Receiver<Notice>) -> Result<()> {
     let mut access =
         kube::Config::infer().await.context("the agent found neither a service account nor a kubeconfig")?;
     // The guard rails decide what follows a 429, not the client.
@@ -93,11 +91,19 @@ async fn serve(
         start_thread("decider", &shared, move |shared| decider::run(shared, evictions, recorder, history))?;
     let loader = start_thread("loader", &shared, move |shared| loader::run(shared, config))?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let opt_outs = start_thread("opt-outs", &shared, opt_outs::run)?;
+    let (mut restart, mut is_restart) = (signal(SignalKind::user_defined2())?, false);
     let outcome = tokio::select! {
+        _ = restart.recv() => {
+            is_restart = true;
+            Ok(())
+        }
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
         _ = &mut decider => Err(anyhow!("the decider failed")),
         _ = loader => Err(anyhow!("the loader failed")),
+        _ = opt_outs => Err(anyhow!("the guard of the opt-outs failed")),
+        () = watchdog::run(&shared) => Err(anyhow!("the watchdog ended")),
         () = watch::pods(&shared, client.clone()) => Err(anyhow!("the watch of pods ended")),
         () = watch::node(&shared, client.clone()) => Err(anyhow!("the watch of the Node ended")),
         () = evictor::run(&shared, client.clone(), queued_evictions) => Err(anyhow!("the decider failed")),
@@ -108,17 +114,27 @@ async fn serve(
         outcome = configz::follow(&shared, access) => outcome,
         outcome = server::run(shared.clone(), listener) => outcome,
     };
-    shared.stop();
+    let mode = shared.progress().mode;
+    let successor = match mode {
+        Some(Mode::Observe | Mode::Limits) => Successor::None,
+        _ if is_restart => Successor::Expected,
+        _ => succession::of_this_agent(&shared, client.clone()).await,
+    };
+    shared.stop(successor == Successor::Expected);
     // A round that is under way could set a brake after they have been released.
     if !decider.is_terminated() {
         let _ = tokio::time::timeout(LONGEST_ROUND, decider).await;
     }
-    match release_brakes(&shared.options.root) {
-        Ok(0) => {}
-        Ok(count) => tracing::info!(count, "brakes released"),
-        Err(error) => tracing::error!(error = format!("{error:#}"), "a brake is left to the next agent"),
+    if successor == Successor::Expected {
+        tracing::info!("another agent follows, so brakes and taints stay");
+    } else if shared.is_alone() {
+        match release_brakes(&shared.options.root) {
+            Ok(0) => {}
+            Ok(count) => tracing::info!(count, "brakes released"),
+            Err(error) => tracing::error!(error = format!("{error:#}"), "a brake is left to the next agent"),
+        }
+        taint::leave_at_exit(&shared, client, successor).await;
     }
-    taint::remove_at_exit(&shared, client).await;
     tracing::info!("agent stopped");
     outcome
 }

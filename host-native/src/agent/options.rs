@@ -54,5 +54,7 @@ pub enum KubeletSource {
         url: Option<Uri>,
         /// Its certificate is not checked.
         insecure: bool,
+        /// The namespace and name of a service account whose token it gets, in place of the agent's own.
+        reader: Option<(String, String)>,
     },
 }

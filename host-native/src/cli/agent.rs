@@ -53,6 +53,9 @@ pub struct Arguments {
     /// Accept the kubelet's certificate though the cluster's CA did not sign it
     #[arg(long, requires = "configz")]
     kubelet_insecure_tls: bool,
+    /// Accept any certificate, and send a token of this service account in place of the agent's own
+    #[arg(long, value_name = "NAMESPACE/NAME", requires = "configz", value_parser = account)]
+    kubelet_reader: Option<(String, String)>,
     /// Where to serve /metrics, /healthz and /readyz; :PORT is every address
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9735", value_parser = listen)]
     listen: SocketAddr,
@@ -90,6 +93,11 @@ fn listen(text: &str) -> Result<SocketAddr> {
     Ok(SocketAddr::new(every, port.parse()?))
 }
 
+fn account(text: &str) -> Result<(String, String)> {
+    let (namespace, name) = text.split_once('/').context("it has no namespace")?;
+    Ok((namespace.into(), name.into()))
+}
+
 fn recordings_limit(text: &str) -> Result<u64> {
     let Size(bytes) = text.parse().map_err(anyhow::Error::msg)?;
     Some(bytes).filter(|&bytes| bytes >= 1 << 20).context("it has to be at least 1Mi")
@@ -124,7 +132,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         root: NodeRoot::new(arguments.root),
         kubelet: match arguments.kubelet_url {
             None if !arguments.ask_kubelet => KubeletSource::File(arguments.kubelet_config),
-            url => KubeletSource::Configz { url, insecure: arguments.kubelet_insecure_tls },
+            url => KubeletSource::Configz {
+                url,
+                insecure: arguments.kubelet_insecure_tls || arguments.kubelet_reader.is_some(),
+                reader: arguments.kubelet_reader,
+            },
         },
         listen: arguments.listen,
         inspect_port: arguments.inspect_port,

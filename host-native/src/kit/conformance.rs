@@ -158,10 +158,7 @@ fn has_fuel_to_spare(cost: &Cost) -> Result<(), String> {
 
 fn with_every_remedy() -> Rails {
     let every_pod = Selector::every_pod();
-    Rails {
-        offload: Offload { pods: vec![every_pod], ..Offload::default() },
-        ..Rails::default()
-    }
+    Rails { offload: Offload { pods: vec![every_pod], ..Offload::default() }, ..Rails::default() }
 }
 
 fn decide(

@@ -66,7 +66,8 @@ impl Control {
     /// Sets it or moves it, unless the cgroup has a lower limit of someone else's. The write blocks while the
     /// kernel reclaims down to the limit.
     pub fn set(self, cgroup: &Path, limit: u64) -> Result<Option<Record>> {
-        let current = self.read(cgroup)?.with_context(|| format!("the kernel has no {} for it", self.file()))?;
+        let current =
+            self.read(cgroup)?.with_context(|| format!("the kernel has no {} for it", self.file()))?;
         let under_ours = self.record(cgroup).and_then(|record| record.under(current));
         let bytes = |limit: Limit| if let Limit::Bytes(bytes) = limit { Some(bytes) } else { None };
         let earlier = bytes(under_ours.unwrap_or(current));
@@ -120,7 +121,8 @@ impl Control {
         };
         // From Linux 6.16, this leaves the reclaim to the cgroup's own processes.
         let flags = OFlags::NONBLOCK.bits().cast_signed();
-        let file = File::options().write(true).truncate(true).custom_flags(flags).open(cgroup.join(self.file()));
+        let file =
+            File::options().write(true).truncate(true).custom_flags(flags).open(cgroup.join(self.file()));
         file.and_then(|mut file| file.write_all(text.as_bytes()))
             .with_context(|| format!("{} cannot be written", self.file()))
     }

@@ -8,9 +8,9 @@ use swapwarden_core::decide::guard::is_vital;
 use swapwarden_core::node::readings::Counters;
 
 use super::NodeRoot;
-use super::control::Control;
 use super::cgroups::files::Cgroup;
 use super::cgroups::{MOUNT, children, kubepods};
+use super::control::Control;
 
 /// A smaller daemon causes no shortage, and costs only two reads.
 const SMALLEST_BYTES: u64 = 16 << 20;

@@ -1,7 +1,7 @@
 //! Reads a node's `/proc` and cgroup v2 tree, live or from a copy in a folder.
 
-pub mod control;
 pub mod cgroups;
+pub mod control;
 pub mod daemons;
 pub mod input;
 pub mod kernel_file;

@@ -1,6 +1,6 @@
 //! What a policy reads and builds when it answers `brakes` and `offload`.
 
-use crate::api::{BrakeOrder, Daemon, Extras, Pod, RemedyContext, Subject};
+use crate::api::{BrakeOrder, Daemon, Extras, Node, Pod, RemedyContext, Subject};
 use crate::figures::lookup;
 use crate::units::whole_bytes;
 
@@ -55,6 +55,13 @@ impl Pod {
     }
 }
 
+impl Node {
+    /// Whether it has been taking no more pods until now, under whichever policy or agent.
+    pub fn was_full(&self) -> bool {
+        lookup(&self.extras, "was-full").is_some()
+    }
+}
+
 impl Daemon {
     /// The brake on it.
     pub fn brake(&self) -> Option<Brake> {
@@ -75,9 +82,14 @@ impl BrakeOrder {
         BrakeOrder { subject, limit_bytes, reason: reason.into(), extras: Vec::new() }
     }
 
-    /// Says that its subject would exhaust the node, and must be stopped at this much RAM. Under pressure the
-    /// host then caps an offender or a daemon there, and freezes a protected pod that has got so far.
-    pub fn stop_at(&mut self, bytes: u64) {
-        self.extras.push(("stop-bytes".into(), bytes as f64));
+    /// Says that its subject would exhaust the node, and must be stopped at this much RAM. Under pressure the host
+    /// then has the kernel kill there, in a daemon or in an offender that is not protected.
+    pub fn cap_at(&mut self, bytes: u64) {
+        self.extras.push(("cap-bytes".into(), bytes as f64));
+    }
+
+    /// Has all processes of its pod stopped, until an order no longer says so.
+    pub fn freeze(&mut self) {
+        self.extras.push(("freeze".into(), 1.0));
     }
 }

@@ -1,6 +1,7 @@
 //! The earlier sizes of a pod or another user of memory, in RAM and swap together.
 
 use crate::api::{Extras, History, Node, Pod};
+use crate::figures::lookup;
 use crate::units::whole_bytes;
 
 /// The moments at which the host has noted every size. They thin out with age.
@@ -23,6 +24,18 @@ impl History {
     pub fn marks(&self) -> Marks {
         let marks = self.extras.iter().filter(|(name, _)| name.starts_with("mark."));
         Marks { ages: marks.map(|&(_, age)| age).collect() }
+    }
+}
+
+impl Pod {
+    /// How far it is below its largest size of the last ten minutes.
+    pub fn below_peak_bytes(&self) -> u64 {
+        lookup(&self.extras, "below-peak-bytes").map_or(0, |&bytes| whole_bytes(bytes))
+    }
+
+    /// How much more it has in swap than when it last went half a minute without reading memory back.
+    pub fn swap_gain_bytes(&self) -> u64 {
+        lookup(&self.extras, "swap-gain-bytes").map_or(0, |&bytes| whole_bytes(bytes))
     }
 }
 

@@ -32,6 +32,10 @@ impl Allotment {
         Ok(Allotment { text: text.into(), bytes: bytes as f64, share_of_request: percent / 100.0 })
     }
 
+    fn is_none(&self) -> bool {
+        self.bytes == 0.0 && self.share_of_request == 0.0
+    }
+
     fn of(&self, pod: &Pod) -> u64 {
         whole_bytes(self.bytes + self.share_of_request * pod.reserved_bytes() as f64).min(MIB << 40)
     }
@@ -86,7 +90,7 @@ impl SwapRules {
         let can_swap = node.cgroup_version != Some(1) && node.swap_accounting != Some(false);
         let limits = snapshot.pods.iter().flat_map(|pod| {
             let matching = self.swap_for.iter().filter(|(selector, _)| can_swap && selector.matches(pod));
-            let rule = matching.min_by_key(|(_, swap)| swap.of(pod));
+            let rule = matching.min_by_key(|(_, swap)| (swap.of(pod), !swap.is_none()));
             pod.containers.iter().map(move |container| {
                 let by_rule = rule.and_then(|(selector, swap)| allot(selector, swap, pod, container));
                 by_rule.unwrap_or_else(|| self.base.limit(node, pod, container))
@@ -112,7 +116,7 @@ fn allot(selector: &Selector, swap: &Allotment, pod: &Pod, container: &Container
         id: container.id,
         limit: Some(Limit::Bytes(bytes.min(asked))),
         reason,
-        extras: Vec::new(),
+        extras: swap.is_none().then(|| ("opt-out".into(), 1.0)).into_iter().collect(),
     })
 }
 

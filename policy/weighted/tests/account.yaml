@@ -1,7 +1,6 @@
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: seven replicas leak, and a steady database stays
-brake: {pods: true}
 node: {ram: 16Gi}
 pods:
   db: {request: 2Gi, ram: 6Gi, priority: 1000}
@@ -20,7 +19,6 @@ expect: {level: hard}
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a class runs the same cell at once, and one of them goes before the RAM does
-brake: {pods: true}
 node: {ram: 32Gi, system: 900Mi}
 pods:
   hub/proxy: {request: 128Mi, ram: 190Mi, swapLimit: 0}

@@ -53,7 +53,7 @@ steps:
     expect: {offenders: [one, two], action: wait, reasons: {pods: {two: no pod stands out}}}
   - node: {available: 200Mi}
     expect: {offenders: [one, two], victim: one}
-  - node: {balloon: 900Mi}
+  - node: {balloon: 800Mi}
     expect: {cause: balloon, offenders: []}
 ---
 apiVersion: swapwarden.io/v1

@@ -1,7 +1,6 @@
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a leak with many threads gets past its brake, and goes before a large pod that creeps
-brake: {pods: true}
 node: {ram: 16Gi}
 pods:
   index: {request: 1Gi, ram: 12Gi, growth: 512Ki/s}
@@ -21,7 +20,6 @@ steps:
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a pod that creeps does not go for a leak that is held behind its budget
-brake: {pods: true}
 node: {ram: 16Gi}
 pods:
   index: {request: 1Gi, ram: 12Gi, growth: 512Ki/s}
@@ -37,14 +35,14 @@ steps:
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
-name: a leak whose brake has run out is still the cause
-brake: {pods: true, maxSeconds: 900}
+name: a brake outlasts maxSeconds while its leak would exhaust the node
+brake: {maxSeconds: 900}
 node: {ram: 16Gi}
 pods:
   index: {request: 1Gi, ram: 12Gi}
   leak: {request: 512Mi, ram: 2Gi, growth: 32Mi/s, brakedAt: 3360Mi, evictionRefused: true}
 for: 941s
-expect: {braked: [], reasons: {brakes: brake.maxSeconds}}
+expect: {braked: [leak], capped: [leak]}
 steps:
   - pods: {leak: {brakedAt: null, growth: 32Mi/s}}
     for: 4s
@@ -53,7 +51,6 @@ steps:
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a held leak that goes quiet stays the cause while the shortage lasts, and may breathe
-brake: {pods: true}
 node: {ram: 16Gi}
 pods:
   index: {request: 1Gi, ram: 12Gi}
@@ -70,7 +67,6 @@ steps:
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a pod whose page cache runs into its brake is released, and is not blamed for a later leak
-brake: {pods: true}
 node: {ram: 16Gi}
 pods:
   other: {request: 8Gi, ram: 8Gi}
@@ -91,7 +87,6 @@ steps:
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a pod that pages only because of its brake is not evicted for that
-brake: {pods: true}
 node: {ram: 8Gi, swap: 8Gi, available: 1500Mi}
 pods:
   db: {request: 2Gi, ram: 4Gi, swap: 300Mi, swapIn: 60Mi/s, ioStall: 40%, brakedAt: 4Gi}
@@ -105,7 +100,6 @@ steps:
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a braked pod that would thrash without its brake too is evicted
-brake: {pods: true}
 node: {ram: 8Gi, swap: 8Gi, available: 600Mi}
 pods:
   thrasher: {request: 3Gi, ram: 5Gi, swap: 1500Mi, swapIn: 100Mi/s, ioStall: 30%, brakedAt: 5Gi}
@@ -115,7 +109,6 @@ expect: {signal: thrashing, victim: thrasher}
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a braked leak does not pass the blame to a system that creeps
-brake: {pods: true}
 node: {ram: 16Gi, system: 1Gi, systemGrowth: 2Mi/s}
 pods:
   index: {request: 11Gi, ram: 11Gi}
@@ -132,7 +125,6 @@ steps:
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a very large pod would overshoot its brake by more than is left, so it goes as early as without one
-brake: {pods: true}
 node: {ram: 512Gi}
 pods:
   index: {request: 400Gi, ram: 400Gi}
@@ -147,7 +139,6 @@ steps:
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a daemon that has grown once is let go
-brake: {daemons: true}
 node: {ram: 16Gi, system: 1200Mi, daemon: fluentd.service}
 pods:
   index: {request: 14Gi, ram: 14000Mi}
@@ -165,24 +156,21 @@ steps:
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
-name: a brake that comes and goes still runs out
-brake: {pods: true, maxSeconds: 60}
+name: a brake that the node could do without ends after maxSeconds
+brake: {maxSeconds: 60}
 node: {ram: 16Gi}
 pods:
   index: {request: 1Gi, ram: 12Gi}
-  leak: {request: 512Mi, ram: 2Gi, growth: 32Mi/s, brakedAt: 3360Mi, evictionRefused: true}
-for: 80s
+  cache: {request: 512Mi, ram: 3100Mi, growth: 1Mi/s, brakedAt: 3100Mi}
+for: 50s
+expect: {level: none, braked: [cache]}
 steps:
-  - pods: {leak: {brakedAt: null, growth: 0/s}}
-    for: 4s
-  - pods: {leak: {brakedAt: 3360Mi, growth: 32Mi/s}}
-    for: 25s
+  - for: 15s
     expect: {braked: [], reasons: {brakes: brake.maxSeconds}}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: the cluster's store is never braked
-brake: {daemons: true}
 node: {ram: 16Gi, system: 1Gi, systemGrowth: 64Mi/s, daemon: etcd.service}
 pods:
   index: {request: 1Gi, ram: 12Gi}
@@ -192,7 +180,6 @@ expect: {braked: [], reasons: {brakes: the node depends on it}}
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a lesser pod's sudden peak does not make it go before the leak that is held
-brake: {pods: true}
 node: {ram: 16Gi}
 pods:
   index: {request: 11Gi, ram: 11Gi}
@@ -209,7 +196,6 @@ steps:
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a held leak goes at once if other pods would use up the time that its brake has bought
-brake: {pods: true}
 node: {ram: 16Gi}
 pods:
   index: {request: 12Gi, ram: 11Gi}

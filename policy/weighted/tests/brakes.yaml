@@ -1,7 +1,6 @@
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a leak is braked before the threshold, held there, and then evicted with its own grace
-brake: {pods: true}
 node: {ram: 16Gi}
 pods:
   index: {request: 1Gi, ram: 12Gi}
@@ -21,7 +20,6 @@ steps:
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a brake that does not hold leads to hard pressure at half the threshold
-brake: {pods: true}
 node: {ram: 16Gi}
 pods:
   index: {request: 1Gi, ram: 12Gi}
@@ -35,7 +33,7 @@ steps:
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a leak whose eviction is refused stays the cause after its growth has aged out, and nobody goes for it
-brake: {pods: true, maxSeconds: 1200}
+brake: {maxSeconds: 1200}
 node: {ram: 16Gi}
 pods:
   index: {request: 1Gi, ram: 12Gi}
@@ -50,12 +48,11 @@ steps:
     for: 16m
     throughout: {action: hold, braked: [leak], offenders: [leak]}
   - for: 2m
-    expect: {braked: [], reasons: {brakes: brake.maxSeconds}}
+    throughout: {braked: [leak], capped: [leak]}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a second leak goes while the first is held behind its budget
-brake: {pods: true}
 node: {ram: 16Gi}
 pods:
   index: {request: 1Gi, ram: 11Gi}
@@ -71,7 +68,6 @@ steps:
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a start-up that fits is released once it has settled
-brake: {pods: true}
 node: {ram: 16Gi}
 pods:
   index: {request: 1Gi, ram: 12Gi}
@@ -88,7 +84,6 @@ steps:
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a pod that grows into its request is not braked
-brake: {pods: true}
 node: {ram: 16Gi}
 pods:
   index: {request: 1Gi, ram: 12Gi}
@@ -98,8 +93,8 @@ throughout: {braked: []}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
-name: a protected leak is not braked unless the operator says so
-brake: {pods: true}
+name: a protected leak is not braked if the operator says so
+brake: {protected: false}
 protect: {pods: [keep]}
 node: {ram: 16Gi}
 pods:
@@ -110,8 +105,7 @@ expect: {braked: [], reasons: {brakes: brake.protected is off}}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
-name: with brake.protected a protected leak is braked, and a critical one is not
-brake: {pods: true, protected: true}
+name: a protected leak is braked, and a critical one is not
 protect: {pods: [keep]}
 node: {ram: 16Gi}
 pods:
@@ -124,7 +118,6 @@ expect: {braked: [leak], reasons: {brakes: "it is never braked: critical priorit
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a thrasher is confined as soon as another pod stalls, and its victim is not
-brake: {pods: true}
 node: {ram: 8Gi, swap: 8Gi, available: 200Mi}
 pods:
   thrasher: {request: 3Gi, ram: 5Gi, swap: 1500Mi, swapIn: 100Mi/s, ioStall: 30%}
@@ -139,7 +132,6 @@ steps:
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a pod whose swap would fit reads it back with no brake
-brake: {pods: true}
 node: {ram: 8Gi, swap: 8Gi, available: 200Mi}
 pods:
   reader: {request: 2Gi, ram: 3Gi, swap: 800Mi, swapIn: 50Mi/s, ioStall: 30%}
@@ -150,7 +142,6 @@ throughout: {braked: [], victim: none}
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a leaking daemon is named and braked while the pods still have room
-brake: {daemons: true}
 node: {ram: 16Gi, system: 1Gi, systemGrowth: 64Mi/s, daemon: fluentd.service}
 pods:
   index: {request: 1Gi, ram: 12Gi}
@@ -164,7 +155,6 @@ steps:
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a leaking kubelet is named, and never braked
-brake: {daemons: true}
 node: {ram: 16Gi, system: 1Gi, systemGrowth: 64Mi/s, daemon: kubelet.service}
 pods:
   index: {request: 1Gi, ram: 12Gi}
@@ -175,7 +165,6 @@ expect: {cause: system, reasons: {pressure: in system.slice/kubelet.service, bra
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: an agent that starts during a shortage keeps the brake that it finds, and brakes no steady pod
-brake: {pods: true}
 node: {ram: 8Gi, available: 490Mi}
 pods:
   leak: {request: 256Mi, ram: 4Gi, growth: 1Mi/s, brakedAt: 3.8Gi, evictionRefused: true}
@@ -187,7 +176,6 @@ expect: {spared: [steady]}
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a pod that grows is held to its pace for two minutes at most, however long others stall
-brake: {pods: true}
 node: {ram: 64Gi, swap: 64Gi, available: 800Mi}
 pods:
   loader: {request: 1Gi, ram: 8Gi, growth: 1Mi/s}

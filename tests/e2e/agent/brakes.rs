@@ -1,11 +1,13 @@
 //! Setting brakes, and leaving none behind.
 
 use std::fs;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use rustix::fs::{CWD, FileType, Mode, mknodat};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use super::evicting::TAINT;
 use crate::support::live_node::{Agent, LiveNode, enforce};
 use crate::support::{MIB, eventually, swapwarden};
 
@@ -13,7 +15,6 @@ use crate::support::{MIB, eventually, swapwarden};
 fn braking(mode: &str) -> Value {
     let mut config = enforce();
     config["mode"] = mode.into();
-    config["brake"] = json!({"pods": true, "protected": true, "daemons": true});
     config["protect"] = json!({"pods": ["app=offender"]});
     config
 }
@@ -64,11 +65,13 @@ fn a_brake_goes_with_the_shortage_the_mode_the_agent_and_a_killed_agents_success
     agent.process.0.wait().unwrap();
     assert_eq!(node.read(&high), "max");
 
+    let mut unbraked = braking("enforce");
+    unbraked["brake"] = json!({"pods": false});
     type Ending<'a> = &'a dyn Fn();
     let endings: [Ending; 4] = [
         &|| assert_eq!(swapwarden(&node.root, "agent release --root .").ok(), "brakes released: 1\n"),
         &|| becomes_free_under(&node, &high, braking("limits"), 300),
-        &|| becomes_free_under(&node, &high, enforce(), 2048),
+        &|| becomes_free_under(&node, &high, unbraked.clone(), 300),
         &|| becomes_free_under(&node, &high, braking("enforce"), 2048),
     ];
     for ending in endings {
@@ -103,6 +106,7 @@ fn without_the_control_the_agent_says_so_and_evicts_as_before() {
     assert!(node.event("BrakeFailed")["message"].as_str().unwrap().contains("no memory.high"));
     config["protect"] = json!({});
     node.configure(config, &[]);
+    node.set_available(100);
     eventually("the eviction", || (node.leaving() == ["offender"]).then_some(()));
 }
 
@@ -126,7 +130,7 @@ fn a_daemon_that_grows_is_braked_unless_the_node_depends_on_a_program_in_it() {
         node.put(&format!("{cgroup}/memory.high"), "max");
     }
     grow_to(100);
-    let agent = node.start_agent(braking("enforce"));
+    let agent = node.start_agent(enforce());
     let mut sizes = (110..).step_by(10);
     eventually("the brake", || {
         grow_to(sizes.next().unwrap());
@@ -151,4 +155,105 @@ fn a_brake_that_cannot_be_released_is_reported() {
     let agent = node.start_agent(braking("observe"));
     assert!(node.event("BrakeFailed")["message"].as_str().unwrap().contains("swapwarden agent release"));
     assert!(agent.records(&[("state", "released")]).is_empty());
+}
+
+#[test]
+fn a_protected_cause_is_frozen_through_a_restart_and_thawed_when_the_node_has_room() {
+    let node = LiveNode::with_offender();
+    let [freeze, max] =
+        ["cgroup.freeze", "memory.max"].map(|file| format!("{}/{file}", node.cgroup("offender")));
+    let mut agent = leak_under(&node, braking("enforce"), ("state", "set"));
+    assert!(node.event("Braked")["message"].as_str().unwrap().contains("it is frozen"));
+    assert_eq!(node.read(&freeze), "0");
+    node.set_available(30);
+    assert_eq!(node.event("Frozen")["involvedObject"]["name"], "offender");
+    assert_eq!(
+        (node.read(&freeze), node.read(&max), agent.metric("stopped_causes")),
+        ("1".into(), "max".into(), 1.0)
+    );
+
+    agent.signal(Signal::USR2);
+    assert!(agent.process.0.wait().unwrap().success());
+    assert_eq!(node.read(&freeze), "1");
+    let agent = node.start_agent(braking("enforce"));
+    agent.rounds(8);
+    assert_eq!((node.read(&freeze), node.leaving()), ("1".into(), vec![]));
+    node.set_available(2048);
+    eventually("the thaw", || (node.read(&freeze) == "0").then_some(()));
+}
+
+#[test]
+fn a_cause_behind_a_budget_is_capped_and_its_brake_outlasts_max_seconds() {
+    let node = LiveNode::with_offender();
+    node.plane.create(&json!({
+        "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "shield"},
+        "spec": {"maxUnavailable": 0, "selector": {"matchLabels": {"app": "offender"}}},
+    }));
+    let status = json!({"status": {"observedGeneration": 1, "currentHealthy": 1, "desiredHealthy": 1, "expectedPods": 1}});
+    node.plane.kubectl(&format!("patch pdb shield --subresource status --type merge -p {status}"), "").ok();
+    let cgroup = node.cgroup("offender");
+    let [high, max] = ["memory.high", "memory.max"].map(|file| format!("{cgroup}/{file}"));
+    let mut config = enforce();
+    config["brake"] = json!({"maxSeconds": 1});
+    let mut agent = leak_under(&node, config, ("state", "set"));
+    node.set_used("offender", 3400 * MIB);
+    node.put(&format!("{cgroup}/memory.events"), "high 5\n");
+    node.set_available(190);
+    assert!(node.event("Capped")["message"].as_str().unwrap().contains("the kernel kills in it alone"));
+    eventually("a brake that has bitten for too long", || {
+        (agent.metric("longest_brake_seconds") > 3.0).then_some(())
+    });
+    assert!((3400 * MIB..3590 * MIB).contains(&node.read(&max).parse().unwrap()));
+    assert!(node.read(&high) != "max" && agent.records(&[("state", "released")]).is_empty());
+
+    agent.signal(Signal::TERM);
+    agent.process.0.wait().unwrap();
+    assert_eq!([high, max].map(|file| node.read(&file)), ["max", "max"]);
+}
+
+#[test]
+fn stuck_rounds_keep_no_brake_past_a_minute_and_no_taint_past_a_change_of_mode() {
+    let node = LiveNode::with_offender();
+    let high = format!("{}/memory.high", node.cgroup("offender"));
+    let _agent = leak_under(&node, braking("enforce"), ("state", "set"));
+    eventually("the taint", || node.has_taint(TAINT).then_some(()));
+    // Nobody writes to this pipe, so the next look at the node never ends.
+    let pipe = node.root.path().join("pipe");
+    mknodat(CWD, &pipe, FileType::Fifo, Mode::RWXU, 0).unwrap();
+    fs::rename(pipe, node.root.path().join("proc/meminfo")).unwrap();
+    std::thread::sleep(Duration::from_secs(30));
+    assert_ne!(node.read(&high), "max");
+    becomes(&node, &high, false);
+    assert!(node.has_taint(TAINT));
+    node.configure(braking("observe"), &[]);
+    eventually("the taint has gone", || (!node.has_taint(TAINT)).then_some(()));
+}
+
+#[test]
+fn a_second_agent_touches_nothing_until_the_first_has_stopped() {
+    let node = LiveNode::with_offender();
+    let high = format!("{}/memory.high", node.cgroup("offender"));
+    let mut first = leak_under(&node, braking("enforce"), ("state", "set"));
+    eventually("the taint", || node.has_taint(TAINT).then_some(()));
+    let version = || node.get("node node-1")["metadata"]["resourceVersion"].clone();
+    let (before, mut other) = (version(), braking("enforce"));
+    other["taint"] = json!({"key": "example.com/second"});
+    // The first agent would reload a changed config, so the second has its own file.
+    other["apiVersion"] = "swapwarden.io/v1".into();
+    node.put("second.yaml", other.to_string());
+    node.put("observe.yaml", "apiVersion: swapwarden.io/v1");
+    let second = node.start_agent_with(&["--config", "second.yaml"]);
+    let mut observer = node.start_agent_with(&["--config", "observe.yaml"]);
+    node.event("AnotherAgent");
+    observer.rounds(4);
+    observer.signal(Signal::TERM);
+    observer.process.0.wait().unwrap();
+    assert!(version() == before && node.read(&high) != "max");
+
+    first.signal(Signal::USR2);
+    first.process.0.wait().unwrap();
+    eventually("the second's taint", || {
+        (node.has_taint("example.com/second") && !node.has_taint(TAINT)).then_some(())
+    });
+    drop(second);
 }

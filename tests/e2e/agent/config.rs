@@ -51,7 +51,7 @@ fn check_config_names_each_mistake() {
         ("swap: {grants: [{pods: 'a=b=c', podCap: 1Gi}]}", "swap.grants[0].pods"),
         ("offload: {pods: [{namespace: [a]}]}", "namespace"),
         ("brake: {pod: true}", "pod"),
-        ("brake: {protected: true}", "brake.pods"),
+        ("brake: {never: ['my*']}", "brake.never"),
         ("settings: {expendable: ['a b']}", "expendable"),
         ("settings: {swap-for: {a=b: 4GB}}", "swap-for: \"4GB\""),
         ("settings: {swap-for: {'a b': 4Gi}}", "swap-for: \"a b\""),

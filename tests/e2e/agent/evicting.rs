@@ -230,10 +230,11 @@ fn a_leaking_kubelet_is_named_and_a_refused_shorter_grace_takes_no_second_pod() 
     agent.rounds(2);
     set_runtime(800);
     node.set_available(40);
-    agent.logs(&[("hold", "outside-cause"), ("reason", "the system daemons in runtime.slice")]);
+    agent.logs(&[("hold", "outside-cause"), ("reason", "is in runtime.slice")]);
     assert!(calls.try_recv().is_err());
     drop(agent);
 
+    std::fs::remove_dir_all(node.root.path().join("var/lib/swapwarden")).unwrap();
     node.set_available(1000);
     let mut config = enforce();
     config["settings"] = json!({"soft-headroom": "2Gi", "soft-grace-seconds": 0});

@@ -18,7 +18,6 @@ fn short_node() -> (LiveNode, Agent, Value) {
     node.set_available(1200);
     let mut config = enforce();
     config["protect"] = json!({"pods": ["app=leak"]});
-    config["brake"] = json!({"pods": true, "protected": true});
     let agent = node.start_agent(config.clone());
     agent.rounds(1);
     node.set_used("leak", 1200 * MIB);

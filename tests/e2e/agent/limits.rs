@@ -35,10 +35,8 @@ fn limits_are_granted_capped_lowered_gradually_and_repaired() {
     node.configure(config, &[]);
     becomes(&node, &limit, 1024);
     becomes(&node, &shy, 0);
-    assert_eq!(
-        (node.read(&stranger), node.read(&format!("{shy_pod}/memory.swap.max"))),
-        ("0".into(), "max".into())
-    );
+    becomes(&node, &format!("{shy_pod}/memory.swap.max"), 0);
+    assert_eq!(node.read(&stranger), "0");
 
     let restarted = format!("{shy_pod}/not-in-status-yet/memory.swap.max");
     node.put(&restarted, "4096");
@@ -131,14 +129,18 @@ fn a_limit_that_a_sandbox_escapes_is_reported_and_never_shown_as_in_force() {
     node.plane.create(&class);
     let add = |name: &str| {
         let spec = json!({"runtimeClassName": "sandbox"});
-        node.add_pod_with(name, 256, 100, json!({"swapwarden.io/swap": "disabled"}), spec) + "/" + name
+        node.add_pod_with(name, 256, 100, json!({"swapwarden.io/swap-limit": "0"}), spec) + "/" + name
     };
     let (gvisor, kata, gpu) = (add("gvisor"), add("kata"), add("gpu"));
     node.put(&format!("{gvisor}/memory.current"), "0");
     node.put(&format!("{gvisor}/cgroup.events"), "populated 0\n");
     std::fs::remove_dir_all(node.root.path().join(kata)).unwrap();
     let limit = format!("{gpu}/memory.swap.max");
-    node.put(&limit, "max");
+    node.put(&limit, (256 * MIB).to_string());
+    node.put(
+        "var/lib/kubelet/config.yaml",
+        "kind: KubeletConfiguration\nmemorySwap: {swapBehavior: LimitedSwap}\n",
+    );
 
     let agent = node.start_agent(enforce());
     becomes(&node, &limit, 0);
@@ -152,4 +154,81 @@ fn a_limit_that_a_sandbox_escapes_is_reported_and_never_shown_as_in_force() {
     let shown: Vec<_> =
         shown.map(|one| json!([one["pod"], one["unbound"], one["currentLimitBytes"]])).collect();
     assert_eq!(json!(shown), json!([["gpu", false, 0], ["gvisor", true, null], ["kata", true, null]]));
+}
+
+#[test]
+fn an_opt_out_binds_the_pods_own_cgroup_from_its_birth_until_it_is_withdrawn() {
+    let node = LiveNode::new();
+    let of_pod = |cgroup: String| cgroup + "/memory.swap.max";
+    let plain = of_pod(node.add_pod("plain", 256, 100, json!({})));
+    let by_rule = node.add_pod("jvm", 256, 500, json!({}));
+    let misspelt = of_pod(node.add_pod("misspelt", 256, 100, json!({"swapwarden.io/swap": "Disabled"})));
+    let mut config = enforce();
+    config["settings"] = json!({"swap-for": {"app=jvm": "none"}});
+    config["offload"] = json!({"pods": ["app=jvm"]});
+    let agent = node.start_agent(config);
+    becomes(&node, &of_pod(by_rule.clone()), 0);
+    becomes(&node, &misspelt, 0);
+
+    // As systemd does when it reloads.
+    std::fs::write(node.root.path().join(&misspelt), "max").unwrap();
+    becomes(&node, &misspelt, 0);
+    // The API server has not told the agent of this pod yet.
+    let unheard_of = of_pod("sys/fs/cgroup/kubepods/burstable/pod1234".into());
+    node.put(&unheard_of, "max");
+    becomes(&node, &unheard_of, 0);
+
+    let later = of_pod(node.add_pod("later", 256, 100, json!({})));
+    node.plane.kubectl("annotate pod misspelt swapwarden.io/swap-", "").ok();
+    eventually("the others may swap", || {
+        [&plain, &later, &misspelt].iter().all(|file| node.read(file) == "max").then_some(())
+    });
+    agent.rounds(3);
+    assert_eq!(node.read(&format!("{by_rule}/memory.reclaim")), "");
+}
+
+#[test]
+fn a_grant_does_not_wait_for_the_status_and_a_later_agent_takes_it_back() {
+    let node = LiveNode::new();
+    let pod = node.add_pod("app", 256, 100, json!({}));
+    let granting = json!({
+        "mode": "limits",
+        "settings": {"swap-for": {"app=app": "1Gi"}},
+        "swap": {"grants": [{"pods": "app=app", "podCap": "1Gi"}]},
+    });
+    let agent = node.start_agent(granting);
+    becomes(&node, &format!("{pod}/app/memory.swap.max"), 1024);
+
+    std::fs::remove_dir_all(node.root.path().join(&pod).join("app")).unwrap();
+    let restarted = format!("{pod}/restarted/memory.swap.max");
+    for (file, text) in [("current", "4194304"), ("swap.current", "0"), ("swap.max", "0")] {
+        node.put(&format!("{pod}/restarted/memory.{file}"), text);
+    }
+    becomes(&node, &restarted, 1024);
+    node.configure(json!({}), &[]);
+    agent.logs(&[("mode", "observe")]);
+    drop(agent);
+
+    let status = json!([{"op": "replace", "path": "/status/containerStatuses/0/containerID", "value": "containerd://restarted"}]);
+    node.plane.kubectl(&format!("patch pod app --subresource status --type json -p {status}"), "").ok();
+    let agent = node.start_agent(json!({"mode": "limits"}));
+    becomes(&node, &restarted, 0);
+    assert!(agent.records(&[("message", "Another tool")]).is_empty());
+}
+
+#[test]
+fn a_reload_that_takes_every_grant_away_costs_no_pod() {
+    let node = LiveNode::new();
+    let limit = node.add_pod("app", 256, 3400, json!({})) + "/app/memory.swap.max";
+    let mut config = enforce();
+    config["settings"] = json!({"swap-for": {"app=app": "2Gi"}});
+    config["swap"] = json!({"grants": [{"pods": "metadata.namespace", "podCap": "2Gi"}]});
+    let agent = node.start_agent(config);
+    becomes(&node, &limit, 2048);
+    node.set_available(40);
+    agent.rounds(3);
+    node.put(&limit, "0");
+    becomes(&node, &limit, 2048);
+    agent.rounds(2);
+    assert!(node.leaving().is_empty() && agent.records(&[("pressure", "hard")]).is_empty());
 }

@@ -3,6 +3,7 @@
 use std::fs;
 
 use rustix::fs::{CWD, FileType, Mode, mknodat};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use swapwarden_core::decide::config::FULL_TAINT;
 
@@ -24,13 +25,11 @@ fn mode_limits_writes_swap_limits_and_nothing_else() {
     let idle = node.add_pod("idle", 64, 500, json!({}));
     let shy = node.add_pod("shy", 64, 50, json!({"swapwarden.io/swap": "disabled"})) + "/shy/memory.swap.max";
     node.put(&shy, "max");
-    let mut config = offloading("limits");
-    config["brake"] = json!({"pods": true});
-    let agent = node.start_agent(config);
+    let agent = node.start_agent(offloading("limits"));
     let limits = || [format!("{idle}/idle/memory.swap.max"), shy.clone()].map(|file| node.read(&file));
     eventually("the limits", || (limits() == [(200 * MIB).to_string(), "0".into()]).then_some(()));
     agent.rounds(4);
-    node.set_available(40);
+    node.set_available(1);
     assert_eq!(node.event("WouldEvict")["involvedObject"]["name"], "offender");
     agent.rounds(3);
     let untouched = [format!("{idle}/memory.reclaim"), format!("{}/memory.high", node.cgroup("offender"))];
@@ -62,4 +61,23 @@ fn chosen_pods_are_offloaded_a_write_that_blocks_holds_up_no_round_and_a_full_no
     assert_eq!((agent.metric("pressure_level"), agent.metric("node_full")), (0.0, 1.0));
     node.configure(enforce(), &[]);
     eventually("the taint has gone", || (!node.has_taint(FULL_TAINT)).then_some(()));
+}
+
+#[test]
+fn a_full_node_keeps_its_taint_through_a_restart_even_inside_the_band_of_recovery() {
+    let node = LiveNode::new();
+    node.add_pod("other", 64, 500, json!({}));
+    node.set_available(700);
+    let mut agent = node.start_agent(offloading("enforce"));
+    eventually("the taint", || node.has_taint(FULL_TAINT).then_some(()));
+    let version = || node.get("node node-1")["metadata"]["resourceVersion"].clone();
+    let before = version();
+    // It needs 819Mi to stay open, and a quarter more to open again.
+    node.set_available(900);
+    agent.signal(Signal::TERM);
+    agent.process.0.wait().unwrap();
+    fs::remove_file(node.root.path().join("var/lib/swapwarden/history.json")).unwrap();
+    let agent = node.start_agent(offloading("enforce"));
+    agent.rounds(4);
+    assert_eq!((version(), agent.metric("node_full")), (before, 1.0));
 }

@@ -87,7 +87,7 @@ fn a_policy_that_is_corrupt_at_start_leaves_the_node_protected() {
 #[test]
 fn a_shadow_only_reports_and_an_override_follows_the_nodes_labels() {
     let node = LiveNode::with_offender();
-    let eager = json!({"hard-headroom": "3Gi"});
+    let eager = json!({"hard-headroom": "5Gi"});
     let mut config = enforce();
     config["shadow"] = json!({"policy": "weighted", "settings": eager});
     config["overrides"] = json!([{"nodeLabels": {"pool": "b"}, "config": {"settings": eager}}]);

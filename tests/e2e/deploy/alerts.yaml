@@ -122,4 +122,16 @@ tests:
         eval_time: 9m
         exp_alerts:
           - exp_labels: {node: bad, severity: critical}
-            exp_annotations: {summary: "A brake holds a leak on bad that the agent may not evict. See the Braked Event."}
+            exp_annotations: {summary: "A brake holds a leak on bad that the agent may not evict. If it goes on, it is capped and killed, or frozen. See the Braked Event."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'swapwarden_stopped_causes{node="bad"}', values: 0x2 1}
+      - {series: 'swapwarden_stopped_causes{node="calm"}', values: 0x3}
+    alert_rule_test:
+      - {alertname: SwapwardenCauseStopped, eval_time: 2m, exp_alerts: []}
+      - alertname: SwapwardenCauseStopped
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {node: bad, severity: critical}
+            exp_annotations: {summary: "A leak on bad has got past its brake. It is frozen, or capped so that the kernel kills it alone. See the Frozen or Capped Event."}

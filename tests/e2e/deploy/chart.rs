@@ -8,9 +8,11 @@ use swapwarden_core::decide::config::{Config, Mode};
 use super::{ENFORCE, HELMS, STORED_VALUES, find, helm, items, render, template, text};
 use crate::support::{Run, swapwarden, write};
 
-/// As `verb resource`.
 const HISTORY: &str = "/var/lib/swapwarden/history";
+const RECORDINGS: &str = "/var/lib/swapwarden/recordings";
+const READER: &str = "create serviceaccounts/token";
 
+/// As `verb resource`.
 fn permissions(objects: &[Value], role: &str) -> BTreeSet<String> {
     let rules = items(&find(objects, "ClusterRole", role)["rules"]);
     let each = rules.flat_map(|rule| {
@@ -38,7 +40,8 @@ fn writable_host_paths(pod: &Value) -> Vec<&str> {
 #[test]
 fn each_mode_gets_only_what_it_needs() {
     let observing = render("");
-    let kinds: Vec<&str> = observing.iter().map(|object| text(&object["kind"])).collect();
+    let of_agent = observing.iter().filter(|object| object["metadata"]["name"] != "swapwarden-configz");
+    let kinds: Vec<&str> = of_agent.map(|object| text(&object["kind"])).collect();
     assert_eq!(
         kinds,
         ["ResourceQuota", "ServiceAccount", "ConfigMap", "ClusterRole", "ClusterRoleBinding", "DaemonSet"]
@@ -50,26 +53,57 @@ fn each_mode_gets_only_what_it_needs() {
 
     let both = render(&format!("{ENFORCE} --set enforceOn.pool=swap"));
     for objects in [&observing, &both] {
-        assert_eq!(writes(objects, "swapwarden-observe"), ["create events"]);
-        assert_eq!(writable_host_paths(pod(objects, "swapwarden-observe")), [HISTORY]);
+        assert_eq!(writes(objects, "swapwarden-observe"), ["create events", READER]);
+        assert_eq!(Vec::from_iter(permissions(objects, "swapwarden-configz")), ["get nodes/configz"]);
+        assert_eq!(writable_host_paths(pod(objects, "swapwarden-observe")), [HISTORY, RECORDINGS]);
     }
-    assert_eq!(writes(&both, "swapwarden-enforce"), ["create events", "create pods/eviction", "patch nodes"]);
-    assert_eq!(writable_host_paths(pod(&both, "swapwarden-enforce")), [HISTORY, "/sys/fs/cgroup"]);
+    assert_eq!(
+        writes(&both, "swapwarden-enforce"),
+        ["create events", "create pods/eviction", READER, "patch nodes"]
+    );
+    assert_eq!(
+        writable_host_paths(pod(&both, "swapwarden-enforce")),
+        [HISTORY, "/sys/fs/cgroup", RECORDINGS]
+    );
     assert!(!permissions(&both, "swapwarden-enforce").contains("get nodes/proxy"));
     assert!(pod(&both, "swapwarden-enforce")["hostNetwork"].is_null(), "the inspect port would be shared");
 
     let limiting = render(&format!("{ENFORCE} --set enforceOn.pool={{a,b}},otherNodes=limits"));
     for objects in [&limiting, &render("--set config.mode=limits")] {
         assert_eq!(permissions(objects, "swapwarden-limits"), permissions(&observing, "swapwarden-observe"));
-        assert_eq!(writable_host_paths(pod(objects, "swapwarden-limits")), [HISTORY, "/sys/fs/cgroup"]);
+        assert_eq!(
+            writable_host_paths(pod(objects, "swapwarden-limits")),
+            [HISTORY, "/sys/fs/cgroup", RECORDINGS]
+        );
     }
 
     let edge = render("--values deploy/values/edge-zram.yaml --set config.mode=enforce");
     assert_eq!(
         writes(&edge, "swapwarden-enforce"),
-        ["create events", "create pods/eviction", "delete pods", "patch pods/status"]
+        ["create events", "create pods/eviction", READER, "delete pods", "patch pods/status"]
     );
     assert!(edge.iter().all(|object| object["metadata"]["name"] != "swapwarden-sweeper"));
+}
+
+#[test]
+fn by_default_it_runs_on_tainted_pools_and_its_taint_is_one_that_autoscalers_ignore() {
+    let objects = render(ENFORCE);
+    let agent = pod(&objects, "swapwarden-enforce");
+    assert!(items(&agent["tolerations"]).any(|toleration| *toleration == json!({"operator": "Exists"})));
+    assert!(items(&agent["containers"][0]["args"]).all(|flag| flag != "--kubelet-insecure-tls"));
+    let config = text(&find(&objects, "ConfigMap", "swapwarden")["data"]["enforce.yaml"]);
+    let key = Config::parse(config.as_bytes()).unwrap().taint.key;
+    assert!(key.starts_with("status-taint.cluster-autoscaler.kubernetes.io/"), "{key}");
+}
+
+#[test]
+fn on_openshift_the_agent_may_use_the_host_and_the_sweeper_takes_the_user_that_it_is_given() {
+    let objects = render(&format!("{ENFORCE} --api-versions security.openshift.io/v1"));
+    assert!(permissions(&objects, "swapwarden-enforce").contains("use securitycontextconstraints"));
+    let context = |pod: &Value| pod["containers"][0]["securityContext"].clone();
+    assert_eq!(context(pod(&objects, "swapwarden-enforce"))["seLinuxOptions"]["type"], "spc_t");
+    let sweeper = context(&find(&objects, "Deployment", "swapwarden-sweeper")["spec"]["template"]["spec"]);
+    assert!(sweeper["runAsUser"].is_null() && sweeper["runAsNonRoot"] == true, "{sweeper}");
 }
 
 #[test]

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use super::{ENFORCE, STORED_VALUES, confinement, helm, items, monitoring, template, text};
 use crate::support::control_plane::Process;
-use crate::support::live_node::LiveNode;
-use crate::support::{Run, command, eventually};
+use crate::support::live_node::{Agent, LiveNode};
+use crate::support::{Run, command, eventually, https};
 
-pub const TAINT: &str = "swapwarden.io/memory-pressure";
+pub const TAINT: &str = "status-taint.cluster-autoscaler.kubernetes.io/swapwarden-pressure";
 /// No controller takes the test's nodes out of not-ready.
 const TOLERATIONS: &str = "--set tolerations[0].key=example.com/other,tolerations[0].operator=Exists,\
     tolerations[1].key=node.kubernetes.io/not-ready,tolerations[1].operator=Exists";
@@ -102,7 +102,11 @@ fn cluster() -> LiveNode {
 
 fn upgrades_have_no_traps(node: &LiveNode) {
     let custom = "--set policies.mine=AGFzbQ0AAQA=,config.policy=mine.wasm";
-    let notes = run_helm(node, "helm3", &format!("upgrade swapwarden deploy/chart {custom}"));
+    let notes = run_helm(
+        node,
+        "helm3",
+        &format!("upgrade swapwarden deploy/chart {custom} --set tolerations[0].key=a"),
+    );
     assert!(notes.contains("get no agent: node-1 (example.com/other)"), "{notes}");
     let upgrade = format!("upgrade swapwarden deploy/chart {TOLERATIONS}");
     let dropping =
@@ -113,6 +117,16 @@ fn upgrades_have_no_traps(node: &LiveNode) {
     );
     run_helm(node, "helm3", &format!("{upgrade} --set config.policy=weighted,config.mode=limits"));
     agents_become(node, &["node-1=limits", "node-2=limits"]);
+}
+
+fn the_kubelets_token_can_only_read_its_config(node: &LiveNode, token: &str) {
+    let kubeconfig = node.plane.kubeconfig("reader", token);
+    let may = |what: &str| {
+        let answer =
+            node.plane.kubectl(&format!("--kubeconfig {} auth can-i {what}", kubeconfig.display()), "");
+        answer.stdout.trim() == "yes"
+    };
+    assert_eq!(["get nodes --subresource configz", "list pods", "get nodes"].map(may), [true, false, false]);
 }
 
 #[test]
@@ -163,7 +177,13 @@ fn a_release_observes_enforces_on_one_pool_and_leaves_nothing_behind() {
         "volume/config.yaml",
         text(&node.get("configmap -n swapwarden swapwarden")["data"]["enforce.yaml"]),
     );
-    let mut agent = node.start_agent_as(&agent, &[]);
+    let uid = pods(&node, "component=enforce")[0]["metadata"]["uid"].clone();
+    let (port, calls) = https::serve(node.plane.folder.path());
+    node.state_kubelet_port(port);
+    let flags = ["--pod-uid", text(&uid), "--ask-kubelet", "--kubelet-reader=swapwarden/swapwarden-configz"];
+    let start = || node.start_agent_as(&agent, &flags);
+    let mut agent = start();
+    the_kubelets_token_can_only_read_its_config(&node, &calls.recv().unwrap().token.unwrap());
     let stop_sweeper = start_sweeper(&node, &sweeper);
     node.set_available(40);
     eventually("the eviction and the taint", || {
@@ -171,6 +191,19 @@ fn a_release_observes_enforces_on_one_pool_and_leaves_nothing_behind() {
     });
     monitoring::promtool_accepts_the_metrics_that_are_queried(&agent);
     monitoring::idle_connections_are_dropped_and_probes_get_through(&agent);
+
+    let stop = |agent: &mut Agent| {
+        agent.signal(Signal::TERM);
+        agent.process.0.wait().unwrap();
+        node.has_taint(TAINT)
+    };
+    assert!(stop(&mut agent), "the DaemonSet replaces the agent, so the taint stays for the next");
+    agent = start();
+    node.plane.kubectl("label node node-1 --overwrite pool=b", "").ok();
+    agent.rounds(4);
+    assert!(!stop(&mut agent), "no agent follows");
+    agent = start();
+    eventually("the taint", || node.has_taint(TAINT).then_some(()));
 
     run_helm(&node, "deploy", "uninstall swapwarden");
     agent.signal(Signal::TERM);

@@ -11,6 +11,8 @@ use super::stories::Restart;
 use super::world::{DAEMON, World};
 use crate::support::MIB;
 
+const TAINT_SECONDS: f64 = 10.0;
+
 pub struct Agent {
     engine: Engine,
     pub ledger: Ledger,
@@ -72,6 +74,9 @@ impl Agent {
         apply_remedies(world, &decision);
 
         let pressure = &decision.pressure;
+        if pressure.level != Level::None {
+            world.taint(now + TAINT_SECONDS);
+        }
         self.is_short = pressure.level != Level::None || !decision.brakes.is_empty();
         if self.saved.as_ref().is_none_or(|(at, _)| now - at >= Remembered::saved_every(self.is_short)) {
             self.saved = Some((now, Remembered::new(&self.engine, &self.ledger, moment(now))));

@@ -85,9 +85,7 @@ impl Run {
         while let Some((name, _)) = self.leaving.iter().find(|(_, at)| now >= *at).cloned() {
             self.remove(&name);
         }
-        while let Some(victim) =
-            self.story.world.oom_victim().cloned()
-        {
+        while let Some(victim) = self.story.world.oom_victim().cloned() {
             self.score.kernel_killed(&victim);
             self.faults
                 .extend((!victim.is_cause).then(|| {
@@ -117,7 +115,11 @@ impl Run {
             *comebacks -= 1;
             let born = world.time + 15.0;
             let (name, growth) = (format!("{name}-again"), Ramp { from: born, ..pod.growth });
-            world.pods.push(Pod { name, born, growth, swap: 0.0, size: 0.0, brake: None, cap: None, ..pod });
+            // No pod has all its memory from its first moment.
+            let (request, limit) =
+                ((pod.request - pod.base).max(0.0), pod.limit.map(|limit| limit - pod.base));
+            let fresh = Pod { name, born, growth, request, limit, base: 1.0, hot: 1.0, noise: None, ..pod };
+            world.pods.push(Pod { swap: 0.0, size: 0.0, brake: None, cap: None, is_frozen: false, ..fresh });
         }
         world.advance_to(world.time);
         self.leaving.retain(|(leaving, _)| leaving != name);

@@ -12,6 +12,8 @@ use swapwarden_core::tools::policy_test::spec::{NodeSpec, PodSpec};
 pub const PROTECTED: &str = "protected";
 pub const DAEMON: &str = "collector.service";
 const ROUNDING_ERROR: f64 = 1e-3;
+/// From the moment when a pod is placed until it runs.
+const PLACED_SECONDS: f64 = 5.0;
 const THROTTLE_STEPS: u32 = 50;
 
 #[derive(Clone, Copy)]
@@ -232,8 +234,10 @@ impl World {
             self.daemon.from = time;
         }
         for pod in self.pods.iter_mut().filter(|pod| pod.born <= time) {
-            pod.size = pod.base + pod.growth.at(time) + pod.noise.map_or(0.0, |noise| noise.at(time));
-            pod.swap = pod.swap.min(pod.size);
+            let size = pod.base + pod.growth.at(time) + pod.noise.map_or(0.0, |noise| noise.at(time));
+            // What a pod frees is cold memory: first what it has of that in RAM, and then what is in swap.
+            let from_swap = (pod.size - size - pod.cold_in_ram(time).max(0.0)).max(0.0);
+            (pod.size, pod.swap) = (size, (pod.swap - from_swap).clamp(0.0, size));
         }
         let lacking = |pod: &Pod| (-pod.cold_in_ram(time)).clamp(0.0, pod.swap);
         let wanted_back = self.running().map(lacking).sum::<f64>();
@@ -244,6 +248,14 @@ impl World {
         self.swap_out(f64::MAX, |pod| {
             pod.brake.map_or(0.0, |limit| (pod.ram() - limit).clamp(0.0, pod.swap_room()))
         });
+    }
+
+    /// The scheduler places no pod until then. One that it has placed already starts all the same.
+    pub fn taint(&mut self, until: f64) {
+        let unplaced = self.time + PLACED_SECONDS..until + PLACED_SECONDS;
+        for pod in self.pods.iter_mut().filter(|pod| unplaced.contains(&pod.born)) {
+            (pod.growth.from, pod.born) = (pod.growth.from + unplaced.end - pod.born, unplaced.end);
+        }
     }
 
     pub fn swap_out_all_that_is_cold(&mut self) {
@@ -295,6 +307,8 @@ impl World {
     fn state(&self) -> State {
         let (speed, stall) = self.disk;
         let rate = |pod: &Pod| (pod.read / (self.time - self.sampled_at).max(0.01)).min(speed);
+        let busiest = self.running().map(rate).fold(f64::MIN_POSITIVE, f64::max);
+        let all_rates: f64 = self.running().map(rate).sum();
         let growth = |ramp: Ramp| Growth(size(ramp.at(self.time + 1.0) - ramp.at(self.time)).0.cast_signed());
         // By a page, so that what has swapped down to its brake is still at it.
         let just_below = |limit: f64| size(limit - 1.0 / 256.0);
@@ -315,7 +329,8 @@ impl World {
                 swap: size(pod.swap),
                 swap_limit: Some(SwapLimit(Limit::Bytes(size(pod.allowance).0))),
                 swap_in: Rate(size(rate(pod)).0),
-                io_stall: Percent(stall * (rate(pod) / speed).sqrt()),
+                // Readers queue for one disk, so the busiest waits as long as if it were alone.
+                io_stall: Percent(stall * (rate(pod) / busiest * all_rates.min(speed) / speed).sqrt()),
                 priority: pod.priority,
                 age: Some(Seconds(self.time - pod.born)),
                 ..PodSpec::default()

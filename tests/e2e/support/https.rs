@@ -14,6 +14,7 @@ use serde_json::Value;
 /// A request that waits for the test to answer it.
 pub struct Call {
     pub request_line: String,
+    pub token: Option<String>,
     pub body: Value,
     pub answer: mpsc::Sender<Value>,
 }
@@ -54,8 +55,9 @@ fn exchange(stream: StreamOwned<ServerConnection, TcpStream>, calls: &mpsc::Send
     reader.read_exact(&mut body)?;
     let (answer, answered) = mpsc::channel();
     let request_line = head.first().ok_or(io::ErrorKind::UnexpectedEof)?.clone();
+    let token = head.iter().find_map(|line| Some(line.split_once(": Bearer ")?.1.to_owned()));
     calls
-        .send(Call { request_line, body: serde_json::from_slice(&body).unwrap_or_default(), answer })
+        .send(Call { request_line, token, body: serde_json::from_slice(&body).unwrap_or_default(), answer })
         .map_err(io::Error::other)?;
     let body = answered.recv().map_err(io::Error::other)?.to_string();
     let head = format!(

@@ -102,7 +102,13 @@ impl LiveNode {
             self.put(&format!("{path}/memory.swap.current"), "0");
             self.put(&format!("{path}/memory.swap.max"), if path == cgroup { "max" } else { "0" });
         }
-        for (file, text) in [("cgroup.kill", ""), ("memory.high", "max"), ("memory.reclaim", "")] {
+        for (file, text) in [
+            ("cgroup.kill", ""),
+            ("cgroup.freeze", "0"),
+            ("memory.high", "max"),
+            ("memory.max", "max"),
+            ("memory.reclaim", ""),
+        ] {
             self.put(&format!("{cgroup}/{file}"), text);
         }
         self.put(&format!("{cgroup}/cgroup.events"), "populated 1\n");
@@ -208,12 +214,9 @@ impl LiveNode {
         let log = self.root.path().join(format!("agent-{port}.log"));
         let mut agent = command();
         agent.env("KUBECONFIG", kubeconfig).current_dir(&self.root);
-        agent.args(
-            format!("agent --node node-1 --root . --config volume/config.yaml --listen 127.0.0.1:{port}")
-                .split(' '),
-        );
-        if !flags.contains(&"--inspect-port") {
-            agent.args(["--inspect-port", "0"]);
+        agent.args(format!("agent --node node-1 --root . --listen 127.0.0.1:{port}").split(' '));
+        for default in [["--inspect-port", "0"], ["--config", "volume/config.yaml"]] {
+            agent.args(default.iter().filter(|_| !flags.contains(&default[0])));
         }
         let mut agent = Agent {
             process: Process(agent.args(flags).stderr(File::create(&log).unwrap()).spawn().unwrap()),

@@ -311,7 +311,10 @@ impl Config {
         {
             Err(format!("mode enforce needs a choice: set eviction.{key} to true or false"))
         } else if let Some(name) = self.brake.never.iter().find(|name| !is_unit_name(name)) {
-            Err(format!("brake.never: \"{}\" is not one unit or cgroup, such as my.service", excerpt(name, 60)))
+            Err(format!(
+                "brake.never: \"{}\" is not one unit or cgroup, such as my.service",
+                excerpt(name, 60)
+            ))
         } else if self.brake.max_seconds == 0 {
             Err("brake.maxSeconds has to be at least 1".into())
         } else if pins.any(|pin| pin.len() != 64 || !pin.bytes().all(|byte| byte.is_ascii_hexdigit())) {
@@ -326,7 +329,8 @@ impl Config {
 
 /// A pattern or a list would match nothing, and leave the daemon unprotected.
 fn is_unit_name(name: &str) -> bool {
-    !name.trim_matches('/').is_empty() && !name.contains(|one: char| one.is_whitespace() || "*?,".contains(one))
+    !name.trim_matches('/').is_empty()
+        && !name.contains(|one: char| one.is_whitespace() || "*?,".contains(one))
 }
 
 fn is_qualified_name(key: &str) -> bool {

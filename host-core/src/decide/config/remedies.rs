@@ -41,9 +41,10 @@ impl Brake {
     /// Whether `never` names this cgroup, or a slice that it lies in. A name may leave out `.service`.
     pub fn spares(&self, cgroup: &str) -> bool {
         let path = format!("/{cgroup}/");
-        self.never.iter().map(|name| name.trim_start_matches("/sys/fs/cgroup").trim_matches('/')).any(|name| {
-            path.contains(&format!("/{name}/")) || path.contains(&format!("/{name}.service/"))
-        })
+        self.never
+            .iter()
+            .map(|name| name.trim_start_matches("/sys/fs/cgroup").trim_matches('/'))
+            .any(|name| path.contains(&format!("/{name}/")) || path.contains(&format!("/{name}.service/")))
     }
 
     /// Whether anything may be braked.

@@ -10,13 +10,14 @@ use crate::node::input::capture::API_VERSION;
 pub const IN_HELM_VALUES: &str = "in the Helm value";
 
 /// The keys at the top of the chart's values. A test holds them to the chart's schema.
-pub const CHART_KEYS: [&str; 23] = [
+pub const CHART_KEYS: [&str; 24] = [
     "admissionPolicy",
     "config",
     "controlPlane",
     "enabled",
     "enforceOn",
     "global",
+    "history",
     "image",
     "kubelet",
     "maxUnavailable",

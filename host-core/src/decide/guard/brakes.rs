@@ -1,7 +1,7 @@
 //! From the brakes that a policy wants to the ones that may be set.
 
 use super::{Rails, is_vital};
-use crate::base::api::{BrakeOrder, Cause, Level, Limit, RankedPod, Assessment, Subject};
+use crate::base::api::{Assessment, BrakeOrder, Cause, Level, Limit, RankedPod, Subject};
 use crate::base::text::human;
 use crate::decide::config::{Brake, Protect, protection};
 use crate::decide::remedies::{BrakeAction, BrakeDecision, Braked};
@@ -70,7 +70,6 @@ pub struct Findings<'a> {
 }
 
 /// What may be done to one subject.
-#[derive(Default)]
 struct Restraint {
     limit: u64,
     cap: Option<u64>,
@@ -151,8 +150,11 @@ fn restraint(
         (Some(pod), _) => check_pod(pod, footprint, rules, protect)?,
         (None, subject) => check_daemon(&subject.key(), rules)?,
     }
-    let (stop, level) = (stop_bytes(order), findings.assessment.level);
-    if one.is_resting && stop.is_none() && level == Level::None {
+    let result = |name: &str| order.extras.iter().find(|(key, _)| key == name).map(|&(_, number)| number);
+    let (cap, freeze) =
+        (result("cap-bytes").map(whole_bytes), result("freeze").is_some() && one.pod.is_some());
+    let is_calm = findings.assessment.level == Level::None;
+    if one.is_resting && is_calm && cap.is_none() && !freeze {
         return Err(format!(
             "it has been braked for the {} s that brake.maxSeconds allows, and the node can do without",
             rules.max_seconds
@@ -168,25 +170,22 @@ fn restraint(
     if let Some(own) = own.filter(|&own| own <= limit) {
         return Err(format!("its own limit of {} stops it first", human(own)));
     }
-    let brake = Restraint { limit: in_pages(limit), ..Restraint::default() };
-    let Some(stop) = stop.filter(|_| level != Level::None) else { return Ok(brake) };
-    if one.pod.is_some_and(|pod| protection(pod, protect).is_some()) {
-        return Ok(Restraint { freeze: held >= stop, ..brake });
-    }
     // A cap can kill, so the policy must blame its subject as it would a victim.
-    let is_blamed = match one.id {
-        Subject::Pod(id) => findings.ranking.iter().any(|pod| pod.id == id && pod.offender),
+    let may_be_killed = || match one.id {
+        Subject::Pod(id) => {
+            findings.ranking.iter().any(|pod| pod.id == id && pod.offender)
+                && one.pod.is_some_and(|pod| protection(pod, protect).is_none())
+        }
         Subject::Daemon(_) => findings.assessment.cause != Cause::Balloon,
     };
-    let cap = Some(stop.max(least(held))).filter(|&cap| is_blamed && own.is_none_or(|own| cap < own));
-    Ok(Restraint { cap: cap.map(in_pages), ..brake })
+    let cap = cap.filter(|_| !is_calm && may_be_killed()).map(|cap| cap.max(least(held)));
+    let cap = cap.filter(|&cap| own.is_none_or(|own| cap < own)).map(in_pages);
+    Ok(Restraint { limit: in_pages(limit), cap, freeze })
 }
 
-/// The RAM at which the policy wants its subject stopped, and not only slowed down.
 #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "a float cast saturates")]
-fn stop_bytes(order: &BrakeOrder) -> Option<u64> {
-    let (_, bytes) = order.extras.iter().find(|(name, _)| name == "stop-bytes")?;
-    Some((*bytes as u64).min(i64::MAX.unsigned_abs()))
+fn whole_bytes(bytes: f64) -> u64 {
+    (bytes as u64).min(i64::MAX.unsigned_abs())
 }
 
 fn check_pod(pod: &PodInfo, footprint: u64, rules: &Brake, protect: &Protect) -> Result<(), String> {

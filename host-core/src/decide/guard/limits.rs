@@ -22,7 +22,7 @@ struct Target<'a> {
     reason: String,
 }
 
-/// Applies `disabled`, the operator's caps and gradual lowering to a policy's checked answer.
+/// Applies opt-outs, the operator's caps and gradual lowering to a policy's checked answer.
 pub fn container_limits(
     sample: &Sample,
     snapshot: &Snapshot,
@@ -46,9 +46,9 @@ pub fn container_limits(
     });
     let mut decisions = Vec::new();
     for (sampled, pod) in pods {
-        let disabled = pod.swap_choice == SwapChoice::Disabled && node.swap_accounting != Some(false);
+        let opted_out = opts_out(pod, &wanted) && node.swap_accounting != Some(false);
         let targets = pod.containers.iter().zip(&sampled.info.containers).map(|(container, info)| {
-            target(container, &wanted, disabled, sampled.runs_outside_its_cgroup(info))
+            target(pod, container, &wanted, opted_out, sampled.runs_outside_its_cgroup(info))
         });
         let mut targets: Vec<Target> = targets.collect();
         if let Some(caps) = caps {
@@ -57,7 +57,7 @@ pub fn container_limits(
         }
         decisions.extend(targets.into_iter().map(|Target { container, limit, unbound, reason }| {
             let (current, used) = (container.usage.swap_limit, container.usage.swap_bytes);
-            let used_for_lowering = if disabled { Some(0) } else { used };
+            let used_for_lowering = if opted_out { Some(0) } else { used };
             let step = limit.zip(current).map(|(limit, current)| {
                 next_write(limit, current, used_for_lowering, margin, sample.page_size())
             });
@@ -75,6 +75,7 @@ pub fn container_limits(
                 write_bytes: step.filter(|&step| Some(step) != current),
                 pending: step.zip(limit).is_some_and(|(step, limit)| size(step) > size(limit)),
                 unbound,
+                opted_out,
                 swap_bytes: used,
                 reason,
             }
@@ -104,21 +105,40 @@ pub fn planned_limits(
     planned.collect()
 }
 
+fn answer_for<'a>(container: &Container, wanted: &'a [ContainerLimit]) -> Option<&'a ContainerLimit> {
+    wanted.binary_search_by_key(&container.id, |limit| limit.id).ok().map(|index| &wanted[index])
+}
+
+/// By its annotation, or by the policy's word for one of its containers. A misspelt `disabled` must not let a
+/// secret reach the disk.
+fn opts_out(pod: &Pod, wanted: &[ContainerLimit]) -> bool {
+    let is_marked = |container| {
+        answer_for(container, wanted)
+            .is_some_and(|answer| answer.extras.iter().any(|(name, _)| name == "opt-out"))
+    };
+    matches!(pod.swap_choice, SwapChoice::Disabled | SwapChoice::Malformed(_))
+        || pod.containers.iter().any(is_marked)
+}
+
 fn target<'a>(
+    pod: &Pod,
     container: &'a Container,
     wanted: &[ContainerLimit],
-    disabled: bool,
+    opted_out: bool,
     unbound: bool,
 ) -> Target<'a> {
-    let answer =
-        wanted.binary_search_by_key(&container.id, |limit| limit.id).ok().map(|index| &wanted[index]);
-    let (limit, reason) = match answer {
+    let none = Some(Limit::Bytes(0));
+    let (limit, reason) = match answer_for(container, wanted) {
+        _ if opted_out && pod.swap_choice == SwapChoice::Disabled => {
+            (none, "the pod opts out: swapwarden.io/swap is disabled".into())
+        }
+        Some(answer) if opted_out && answer.limit == none => (none, answer.reason.clone()),
+        _ if opted_out => (none, "the pod opts out".into()),
         _ if unbound => (None, UNBOUND.into()),
-        _ if disabled => (Some(Limit::Bytes(0)), "the pod opts out: swapwarden.io/swap is disabled".into()),
         Some(answer) => (answer.limit, answer.reason.clone()),
         None => (None, "the policy leaves it alone".into()),
     };
-    Target { container, limit, unbound, reason }
+    Target { container, limit, unbound: unbound && !opted_out, reason }
 }
 
 fn size(limit: Limit) -> u64 {

@@ -3,10 +3,14 @@
 use crate::node::node_setup::NodeSetup;
 use crate::node::sample::Sample;
 
+pub const KUBEADM_CONFIG: &str = "/var/lib/kubelet/config.yaml";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Distribution {
-    /// Also any other node with systemd, a unit `kubelet` and files that stay as they are edited.
+    /// Also any other node that shows a unit `kubelet`, or a config in kubeadm's place.
     Kubeadm,
+    /// Nothing shows how its kubelet is set up or restarted.
+    Unknown,
     K3s,
     Rke2,
     Eks,
@@ -34,11 +38,17 @@ impl Distribution {
             (Distribution::Gke, has(version, "-gke") || has(file, "/home/kubernetes/")),
             (Distribution::Aks, labelled("kubernetes.azure.com/")),
             (Distribution::Eks, has(version, "-eks") || has(file, "/kubelet/config.json")),
+            (Distribution::Unknown, labelled("microk8s.io/")),
+            (Distribution::Kubeadm, has(&setup.kubelet_cgroup, "/kubelet.service")),
+            (
+                Distribution::Kubeadm,
+                setup.kubelet_cgroup.is_none() && file.as_deref() == Some(KUBEADM_CONFIG),
+            ),
         ];
         signs
             .into_iter()
             .find(|(_, shows)| *shows)
-            .map_or(Distribution::Kubeadm, |(distribution, _)| distribution)
+            .map_or(Distribution::Unknown, |(distribution, _)| distribution)
     }
 
     /// Where its kubelet reads drop-ins, if it always does.
@@ -67,7 +77,11 @@ impl Distribution {
             Distribution::OpenShift => Some(("OpenShift", "a KubeletConfig or a MachineConfig")),
             Distribution::Gke => Some(("GKE", "the node pool's system configuration")),
             Distribution::Aks => Some(("AKS", "the node pool's custom node configuration")),
-            Distribution::Kubeadm | Distribution::K3s | Distribution::Rke2 | Distribution::Eks => None,
+            Distribution::Kubeadm
+            | Distribution::Unknown
+            | Distribution::K3s
+            | Distribution::Rke2
+            | Distribution::Eks => None,
         }
     }
 }

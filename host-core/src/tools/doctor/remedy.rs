@@ -1,7 +1,7 @@
 //! Remedies are POSIX shell for root, so that they can be pasted or put in a node's user-data. Where a
 //! node is not changed through a shell, they are only comments.
 
-use super::distribution::Distribution;
+use super::distribution::{Distribution, KUBEADM_CONFIG};
 use super::{Finding, Patient};
 use crate::base::text::printable;
 use crate::decide::config::Check;
@@ -9,7 +9,6 @@ use crate::decide::config::Check;
 /// In user-data the kubelet may not have started yet, and should not be started early.
 pub const RESTART_KUBELET: &str = "systemctl try-restart kubelet";
 const RESTART: &str = "systemctl try-restart ";
-const KUBEADM_CONFIG: &str = "/var/lib/kubelet/config.yaml";
 
 /// The remedies of the open findings as one script.
 pub fn script(findings: &[Finding]) -> String {
@@ -32,6 +31,8 @@ pub fn script(findings: &[Finding]) -> String {
 /// A remedy as it works on this distribution, or the word that there is none.
 pub(super) fn fitted(distribution: Distribution, remedy: &str) -> String {
     match distribution.managed_through() {
+        None if distribution == Distribution::Unknown => remedy
+            .replace(RESTART_KUBELET, "echo 'swapwarden: now restart kubelet, as this node does that' >&2"),
         None => remedy.replace(RESTART_KUBELET, &format!("{RESTART}{}", distribution.kubelet_units())),
         Some(_) if remedy.lines().all(|line| line.starts_with('#')) => remedy.into(),
         Some((name, way)) => {
@@ -86,6 +87,11 @@ pub(super) fn kubelet_config(node: &Patient, check: Check, keys: &[(&str, String
     let entries: Vec<String> = keys.iter().map(|(key, value)| format!("{key}: {value}")).collect();
     if let Some(remedy) = declared(node, "for the kubelet", &["kubelet", "extraConfig"], &entries) {
         return remedy;
+    } else if node.distribution == Distribution::Unknown {
+        return format!(
+            "# Nothing shows how this node's kubelet is set up. Set this in its config, and start it anew:\n#   {}",
+            entries.join("\n#   ")
+        );
     }
     let setup = node.setup;
     if let Some(folder) =

@@ -12,9 +12,9 @@ use crate::base::api::{Cause, Level, Limit};
 use crate::base::syntax::typed;
 use crate::base::text::{excerpt, first_few};
 use crate::base::units::{LimitChange, SignedSize};
-use crate::decide::remedies::BrakeDecision;
 use crate::decide::decision::{Action, ContainerDecision, Decision, LimitAction, PodDecision, Victim};
 use crate::decide::explain::why_ahead;
+use crate::decide::remedies::BrakeDecision;
 use crate::node::sample::Sample;
 
 /// As a victim: nobody. A pod of this name is `default/none`.
@@ -184,7 +184,13 @@ impl Expect {
         let named = (self.victim.iter().filter(|name| *name != NOBODY))
             .chain(self.spared.iter().chain(&self.order).chain(self.offenders.iter().flatten()))
             .chain(self.offloaded.iter().chain(&self.frozen).flatten())
-            .chain(self.braked.iter().chain(&self.capped).flatten().filter(|name| !sample.machine.daemons.contains_key(*name)))
+            .chain(
+                self.braked
+                    .iter()
+                    .chain(&self.capped)
+                    .flatten()
+                    .filter(|name| !sample.machine.daemons.contains_key(*name)),
+            )
             .chain(self.reasons.pods.keys().chain(self.reasons.limits.keys()));
         for name in named {
             find(name)?;

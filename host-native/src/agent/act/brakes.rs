@@ -97,7 +97,8 @@ impl<'a> Brakes<'a> {
                     continue;
                 } else if let Some(wanted) = wanted {
                     let held = before.remove(&place).unwrap_or_default();
-                    let held = self.keep(held, &place, decision, Some(wanted).filter(|_| current != Some(wanted)));
+                    let held =
+                        self.keep(held, &place, decision, Some(wanted).filter(|_| current != Some(wanted)));
                     self.held.insert(place, held);
                 } else if current.is_some() {
                     before.entry(place).or_default();
@@ -158,10 +159,13 @@ impl<'a> Brakes<'a> {
         }
         held
     }
+}
 
-    /// Ends the writes that are under way, each by undoing itself. The caller then uses [`release_all`].
-    pub fn call_off(&self) {
-        self.held.values().for_each(|held| held.released.store(true, Ordering::SeqCst));
+/// The decider is ending, by a panic too. Unless it hands over, the main thread then calls [`release_all`].
+impl Drop for Brakes<'_> {
+    fn drop(&mut self) {
+        let is_released = !self.shared.is_handing_over();
+        self.held.values().for_each(|held| held.released.store(is_released, Ordering::SeqCst));
     }
 }
 

@@ -1,10 +1,13 @@
 //! Writes containers' swap limits.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use swapwarden_core::base::api::{Limit, SwapAsk, SwapChoice};
+use rustix::fs::{XattrFlags, getxattr, setxattr};
+use swapwarden_core::base::api::{ContainerKind, Limit, SwapAsk};
 use swapwarden_core::base::text::human_limit;
 use swapwarden_core::decide::decision::{ContainerDecision, Decision, LimitAction};
 use swapwarden_core::node::kube::{PodInfo, annotations};
@@ -15,7 +18,9 @@ use crate::agent::shared::notice::Notice;
 use crate::node::cgroups;
 
 const SWAP_MAX: &str = "memory.swap.max";
-/// Calm rounds can be 30 s apart, which is too long for a pod that opts out to have swap.
+/// An extended attribute of each cgroup whose limit is the agent's, which tells a later agent that it may lower that.
+const MARK: &str = "user.swapwarden.swap-limit";
+/// Calm rounds can be 30 s apart, which is too long for a container to be without its grant.
 const DRIFT_CHECK_SECONDS: f64 = 5.0;
 
 /// A mirror pod names its cgroup in an annotation, which another pod can copy. Then neither is believed.
@@ -26,14 +31,37 @@ fn own_their_cgroups(sample: &Sample) -> impl Iterator<Item = &PodInfo> {
     })
 }
 
-/// A limit above the kubelet's that this agent has never seen at its target, where the policy wants just what
-/// the kubelet gives. Either another tool wrote it, or the kubelet is not set as the agent believes.
-fn is_foreign(container: &ContainerDecision) -> bool {
-    let above = match (container.current_limit_bytes, container.swap_limit_bytes) {
-        (Some(Limit::Bytes(current)), Some(Limit::Bytes(target))) => current > target,
-        (current, target) => current == Some(Limit::Unlimited) && target != current,
-    };
-    above && container.swap_limit_bytes == container.kubelet_limit_bytes
+fn bytes(limit: Limit) -> u64 {
+    if let Limit::Bytes(bytes) = limit { bytes } else { u64::MAX }
+}
+
+fn is_above(limit: Option<Limit>, other: Option<Limit>) -> bool {
+    limit.zip(other).is_some_and(|(limit, other)| bytes(limit) > bytes(other))
+}
+
+/// As the kernel rounds it.
+fn in_pages(limit: Limit) -> Limit {
+    let page = rustix::param::page_size() as u64;
+    if let Limit::Bytes(bytes) = limit { Limit::Bytes(bytes - bytes % page) } else { limit }
+}
+
+fn mark(cgroup: &Path) {
+    // A kernel before 5.7 has no such attributes, and the limit then counts as another tool's after a restart.
+    let _ = setxattr(cgroup, MARK, b"1", XattrFlags::empty());
+}
+
+fn is_marked(cgroup: &Path) -> bool {
+    getxattr(cgroup, MARK, &mut [0; 1]).is_ok()
+}
+
+/// One pod in one round.
+struct Subject<'a> {
+    pod: &'a PodInfo,
+    decisions: &'a [ContainerDecision],
+    /// Each runtime ID and cgroup. They are listed only if something is to be written.
+    cgroups: &'a dyn Fn() -> Vec<(String, PathBuf)>,
+    /// With the kubelet's behaviour unknown, any target but an opt-out rests on a guess.
+    may_write: bool,
 }
 
 /// Writes the limits that a decision asks for.
@@ -64,45 +92,90 @@ impl LimitWriter {
         })
     }
 
-    pub fn apply(&mut self, shared: &Shared, sample: &Sample, decision: &Decision) {
+    /// Raises again what systemd or the kubelet has lowered, and returns whether there was any. A decision on such a
+    /// sample would find the swap out of reach, and could evict a pod for that.
+    pub fn restore_grants(&self, shared: &Shared, sample: &Sample) -> bool {
+        let containers =
+            sample.pods.iter().flat_map(|pod| pod.info.containers.iter().map(move |info| (pod, info)));
+        let restored = containers.filter_map(|(pod, info)| {
+            let (id, current) = (info.id.as_ref()?, pod.containers.get(&info.name)?.swap_limit);
+            let limit = self.settled.get(id).copied().filter(|&limit| is_above(Some(limit), current))?;
+            let reason = "it was lowered by another hand";
+            let change = Change { pod: &pod.info, container: &info.name, id, limit, drifted: true, reason };
+            write(shared, self.watched.get(id)?, &change).ok()
+        });
+        restored.count() > 0
+    }
+
+    /// With `fell_back` the policy has failed, so nothing is known of a pod that it has not seen.
+    pub fn apply(&mut self, shared: &Shared, sample: &Sample, decision: &Decision, fell_back: bool) {
         let mut before = std::mem::take(self);
         self.checked_at = sample.clock;
         let pods: HashMap<(&str, &str), &PodInfo> =
             own_their_cgroups(sample).map(|pod| (pod.sort_key(), pod)).collect();
-        let paths = std::cell::LazyCell::new(|| cgroups::pods_by_uid(&shared.options.root));
-        let containers_of = |pod: &PodInfo| {
-            paths.get(pod.stats_uid()).map(|path| cgroups::containers(path)).into_iter().flatten()
-        };
-        let opted_out = |pod: &PodInfo| annotations::swap_choice(pod) == SwapChoice::Disabled;
+        let paths = LazyCell::new(|| cgroups::pods_by_uid(&shared.options.root));
+        let (decided, mut opt_outs) = (shared.progress().opt_outs.clone(), HashMap::new());
+        for decisions in decision.containers.chunk_by(|a, b| (&a.namespace, &a.pod) == (&b.namespace, &b.pod))
+        {
+            let ContainerDecision { namespace, pod: name, opted_out, .. } = &decisions[0];
+            let Some(pod) = pods.get(&(namespace.as_str(), name.as_str())) else { continue };
+            let uid = pod.stats_uid();
+            let known = if fell_back && !opted_out { decided.get(uid).copied() } else { Some(*opted_out) };
+            opt_outs.extend(known.map(|known| (uid.to_owned(), known)));
+            let cgroups = || paths.get(uid).into_iter().flat_map(|path| cgroups::containers(path)).collect();
+            let subject = Subject {
+                pod,
+                decisions,
+                cgroups: &cgroups,
+                may_write: sample.kubelet.is_some() || *opted_out,
+            };
+            for container in decisions.iter().filter(|container| container.action == LimitAction::Set) {
+                self.settle(shared, &subject, container, &mut before);
+            }
+            self.settle_unnamed(shared, &subject, &before);
+            self.report_unbound(shared, &subject, &before);
+        }
+        if *decided != opt_outs {
+            shared.progress().opt_outs = Arc::new(opt_outs);
+            shared.opt_outs_changed.ring();
+        }
+    }
 
-        for container in decision.containers.iter().filter(|container| container.action == LimitAction::Set) {
-            let Some(pod) = pods.get(&(container.namespace.as_str(), container.pod.as_str())) else {
-                continue;
-            };
-            let Some(id) = pod
-                .containers
-                .iter()
-                .find(|info| info.name == container.container)
-                .and_then(|info| info.id.as_ref())
-            else {
-                continue;
-            };
-            if is_foreign(container) && !opted_out(pod) && !before.settled.contains_key(id) {
-                self.foreign.insert(id.clone());
-                if before.foreign.is_empty() && self.foreign.len() == 1 {
-                    report_foreign(shared, container);
-                }
-                continue;
+    fn settle(
+        &mut self,
+        shared: &Shared,
+        subject: &Subject,
+        container: &ContainerDecision,
+        before: &mut LimitWriter,
+    ) {
+        let Subject { pod, may_write, .. } = *subject;
+        let info = pod.containers.iter().find(|info| info.name == container.container);
+        let Some(id) = info.and_then(|info| info.id.as_ref()) else { return };
+        let find = || (subject.cgroups)().into_iter().find(|(found, _)| found == id).map(|(_, path)| path);
+        let ContainerDecision {
+            current_limit_bytes: current,
+            swap_limit_bytes: target,
+            kubelet_limit_bytes: of_kubelet,
+            ..
+        } = *container;
+        let (settled, limit) = (before.settled.get(id).copied(), container.write_bytes.filter(|_| may_write));
+        let is_new_and_high = settled.is_none() && is_above(current, of_kubelet) && !container.opted_out;
+        // Either another tool wrote it, or the kubelet is not set as the agent believes.
+        if is_new_and_high
+            && target == of_kubelet
+            && (before.foreign.contains(id) || !find().is_some_and(|path| is_marked(&path)))
+        {
+            self.foreign.insert(id.clone());
+            if before.foreign.is_empty() && self.foreign.len() == 1 {
+                report_foreign(shared, container);
             }
-            let mut in_force = container.current_limit_bytes;
-            // With the kubelet's behaviour unknown, any target but an opt-out rests on a guess.
-            let limit = container.write_bytes.filter(|_| sample.kubelet.is_some() || opted_out(pod));
-            let mut cgroup = before.watched.remove_entry(id);
-            if cgroup.is_none() && (limit.is_some() || opted_out(pod)) {
-                cgroup = containers_of(pod).find(|(found, _)| found == id);
-            }
-            if let (Some(limit), Some((_, path))) = (limit, &cgroup) {
-                let drifted = before.settled.get(id).is_some_and(|&settled| Some(settled) != in_force);
+            return;
+        }
+        let is_needed = limit.is_some() || container.opted_out || (is_new_and_high && may_write);
+        let (cgroup, mut in_force) = (before.watched.remove(id).or_else(|| is_needed.then(find)?), current);
+        match (&cgroup, limit) {
+            (Some(path), Some(limit)) => {
+                let drifted = settled.is_some_and(|settled| Some(settled) != current);
                 let change = Change {
                     pod,
                     container: &container.container,
@@ -111,78 +184,95 @@ impl LimitWriter {
                     drifted,
                     reason: &container.reason,
                 };
-                in_force = self.write(shared, path, &change, &before).then_some(limit).or(in_force);
+                in_force = self.write(shared, path, &change, before).then_some(limit).or(current);
             }
-            self.settled.extend(in_force.map(|limit| (id.clone(), limit)));
-            self.watched.extend(cgroup);
+            (Some(path), None) if is_new_and_high => mark(path),
+            _ => {}
         }
+        self.settled.extend(in_force.map(|limit| (id.clone(), limit)));
+        self.watched.extend(cgroup.map(|path| (id.clone(), path)));
+    }
 
-        for container in decision.containers.iter().filter(|container| container.unbound) {
-            let pod = pods.get(&(container.namespace.as_str(), container.pod.as_str()));
-            let asks = |pod: &PodInfo| {
-                opted_out(pod) || annotations::swap_ask(pod, &container.container) != SwapAsk::Unstated
-            };
-            // Under the usual runtime, a container's cgroup is empty for a moment when it ends.
-            if let Some(pod) = pod.filter(|pod| pod.runtime_class.is_some() && asks(pod))
-                && self.unbound.insert(pod.uid.clone())
-                && !before.unbound.contains(&pod.uid)
-            {
-                let message =
-                    format!("the swap annotation of {} is not in force: {}", pod.key(), container.reason);
-                tracing::warn!("{message}");
-                shared.tell(Notice::on_listed_pod("SwapLimitUnbound", pod, &message));
-            }
-        }
-
-        // A restarted container has the kubelet's limit at once, and its pod's status names it only later.
-        for pod in pods.values().filter(|pod| opted_out(pod)) {
-            for (id, path) in containers_of(pod)
-                .filter(|(id, _)| pod.containers.iter().all(|info| info.id.as_ref() != Some(id)))
-            {
-                if cgroups::container_swap_limit(&path).is_some_and(|limit| limit != Limit::Bytes(0)) {
-                    let change = Change {
-                        pod,
-                        container: &id,
-                        id: &id,
-                        limit: Limit::Bytes(0),
-                        drifted: false,
-                        reason: "the pod opts out",
-                    };
-                    self.write(shared, &path, &change, &before);
-                }
+    /// A pod's status can name a new container minutes late. Until then its cgroup could be that of any container
+    /// that has none, so it gets the least of their grants.
+    fn settle_unnamed(&mut self, shared: &Shared, subject: &Subject, before: &LimitWriter) {
+        let Subject { pod, decisions, may_write, .. } = *subject;
+        let has_ended = |name: &str| {
+            pod.containers
+                .iter()
+                .any(|info| info.name == name && info.kind == ContainerKind::Init && info.id.is_some())
+        };
+        let waiting =
+            decisions.iter().filter(|one| one.current_limit_bytes.is_none() && !has_ended(&one.container));
+        let least = waiting.min_by_key(|one| one.swap_limit_bytes.map(bytes));
+        let opted_out = decisions[0].opted_out;
+        let granted =
+            least.filter(|one| may_write && is_above(one.swap_limit_bytes, one.kubelet_limit_bytes));
+        let Some(one) = decisions.first().filter(|_| opted_out).or(granted) else { return };
+        let Some(limit) = one.swap_limit_bytes.map(in_pages) else { return };
+        let is_unnamed = |id: &String| pod.containers.iter().all(|info| info.id.as_ref() != Some(id));
+        for (id, path) in (subject.cgroups)().into_iter().filter(|(id, _)| is_unnamed(id)) {
+            let current = cgroups::container_swap_limit(&path);
+            let (higher, lower) = if opted_out { (current, Some(limit)) } else { (Some(limit), current) };
+            if is_above(higher, lower) {
+                let change =
+                    Change { pod, container: &id, id: &id, limit, drifted: false, reason: &one.reason };
+                self.write(shared, &path, &change, before);
             }
         }
     }
 
-    fn write(&mut self, shared: &Shared, cgroup: &Path, change: &Change, before: &LimitWriter) -> bool {
-        let Change { pod, container, id, limit, drifted, reason } = *change;
-        let text = if let Limit::Bytes(bytes) = limit { bytes.to_string() } else { "max".into() };
-        match cgroups::limited_cgroups(cgroup)
-            .try_for_each(|cgroup| cgroups::write(&cgroup.join(SWAP_MAX), &text))
+    fn report_unbound(
+        &mut self,
+        shared: &Shared,
+        Subject { pod, decisions, .. }: &Subject,
+        before: &LimitWriter,
+    ) {
+        let asks = |one: &&ContainerDecision| {
+            one.unbound && annotations::swap_ask(pod, &one.container) != SwapAsk::Unstated
+        };
+        // Under the usual runtime, a container's cgroup is empty for a moment when it ends.
+        if let Some(container) = decisions.iter().find(asks).filter(|_| pod.runtime_class.is_some())
+            && self.unbound.insert(pod.uid.clone())
+            && !before.unbound.contains(&pod.uid)
         {
-            Ok(()) => {
-                shared.metrics.count_limit_write(if drifted { "drift" } else { "change" });
-                tracing::info!(
-                    pod = pod.key(),
-                    container,
-                    limit = human_limit(limit),
-                    drifted,
-                    reason,
-                    "swap limit written"
-                );
-                return true;
-            }
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => {
-                shared.metrics.count_limit_write("failed");
-                self.failing.insert(id.into());
-                if !before.failing.contains(id) {
-                    tracing::error!(pod = pod.key(), container, %error, "a swap limit could not be written");
-                }
+            let message =
+                format!("the swap annotation of {} is not in force: {}", pod.key(), container.reason);
+            tracing::warn!("{message}");
+            shared.tell(Notice::on_listed_pod("SwapLimitUnbound", pod, &message));
+        }
+    }
+
+    /// Returns whether the limit is in force now.
+    fn write(&mut self, shared: &Shared, cgroup: &Path, change: &Change, before: &LimitWriter) -> bool {
+        let Err(error) = write(shared, cgroup, change) else { return true };
+        let Change { pod, container, id, .. } = *change;
+        if error.kind() != ErrorKind::NotFound {
+            shared.metrics.count_limit_write("failed");
+            self.failing.insert(id.into());
+            if !before.failing.contains(id) {
+                tracing::error!(pod = pod.key(), container, %error, "a swap limit could not be written");
             }
         }
         false
     }
+}
+
+fn write(shared: &Shared, cgroup: &Path, change: &Change) -> io::Result<()> {
+    let Change { pod, container, limit, drifted, reason, .. } = *change;
+    let text = if let Limit::Bytes(bytes) = limit { bytes.to_string() } else { "max".into() };
+    mark(cgroup);
+    cgroups::limited_cgroups(cgroup).try_for_each(|cgroup| cgroups::write(&cgroup.join(SWAP_MAX), &text))?;
+    shared.metrics.count_limit_write(if drifted { "drift" } else { "change" });
+    tracing::info!(
+        pod = pod.key(),
+        container,
+        limit = human_limit(limit),
+        drifted,
+        reason,
+        "swap limit written"
+    );
+    Ok(())
 }
 
 fn report_foreign(shared: &Shared, container: &ContainerDecision) {

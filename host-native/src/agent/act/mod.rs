@@ -5,4 +5,6 @@ pub mod evictor;
 pub mod kill;
 pub mod limits;
 pub mod offloader;
+pub mod opt_outs;
 pub mod taint;
+pub mod watchdog;

@@ -10,8 +10,8 @@ use std::thread::{self, JoinHandle};
 use anyhow::{Context, Result};
 use rustix::process::setpriority_process;
 use swapwarden_core::base::api::Level;
-use swapwarden_core::decide::decision::{Decision};
-use swapwarden_core::decide::remedies::{PodOffload};
+use swapwarden_core::decide::decision::Decision;
+use swapwarden_core::decide::remedies::PodOffload;
 
 use crate::agent::shared::Shared;
 use crate::agent::shared::notice::Notice;

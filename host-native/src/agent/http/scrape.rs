@@ -11,8 +11,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use swapwarden_core::base::api::{Level, Limit};
-use swapwarden_core::decide::decision::{Action};
-use swapwarden_core::decide::remedies::{Braked};
+use swapwarden_core::decide::decision::Action;
+use swapwarden_core::decide::remedies::Braked;
 use swapwarden_core::node::readings::Counters;
 
 use crate::agent::shared::metrics::{HOLDS, Labels, Metrics, labels};
@@ -191,6 +191,22 @@ fn of_remedies(registry: &mut Registry, Round { decision, .. }: &Round) {
     let limits =
         in_force().map(|(labels, brake)| (labels, brake.current_limit_bytes.map(|bytes| bytes as f64)));
     gauge(registry, "brake_limit_bytes", "The RAM above which a braked pod or daemon is slowed down", limits);
+    let caps = in_force().map(|(labels, brake)| (labels, brake.current_cap_bytes.map(|bytes| bytes as f64)));
+    gauge(
+        registry,
+        "brake_cap_bytes",
+        "The RAM above which the kernel kills in a braked pod or daemon",
+        caps,
+    );
+    let frozen = in_force().map(|(labels, brake)| (labels, brake.frozen.then_some(1.0)));
+    gauge(registry, "brake_frozen", "1 for a braked pod that is frozen", frozen);
+    let stopped = in_force().filter(|(_, brake)| brake.frozen || brake.current_cap_bytes.is_some()).count();
+    gauge(
+        registry,
+        "stopped_causes",
+        "How many are capped or frozen",
+        [(Labels::new(), Some(stopped as f64))],
+    );
     let biting = in_force().map(|(labels, brake)| (labels, brake.biting_seconds.or(Some(0.0))));
     gauge(registry, "brake_biting_seconds", "For how long a brake has been slowing it down", biting);
     let longest = in_force().filter_map(|(_, brake)| brake.biting_seconds).fold(0.0, f64::max);

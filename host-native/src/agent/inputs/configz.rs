@@ -2,12 +2,15 @@
 //! `nodes/proxy`, which also allows exec in any container.
 
 use std::net::{IpAddr, SocketAddr};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, anyhow};
 use axum::http::{Request, Uri};
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::core::v1::{Node, ServiceAccount};
+use kube::api::PostParams;
+use kube::config::AuthInfo;
 use kube::{Api, Client};
+use serde_json::json;
 use swapwarden_core::node::kube::KubeletConfig;
 use tokio::time::{sleep, timeout};
 
@@ -17,22 +20,31 @@ use crate::agent::shared::notice::Notice;
 
 const REFRESH: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_secs(10);
+/// A reader's token is renewed when half of its time has passed.
+const TOKEN_SECONDS: u64 = 3600;
+const RENEWAL: Duration = Duration::from_secs(TOKEN_SECONDS / 2);
 /// A kubelet that is only restarting raises no Event.
 const FAILURES_BEFORE_EVENT: u32 = 2;
 
 /// Never ends.
 pub async fn follow(shared: &Shared, access: kube::Config) -> Result<()> {
-    let KubeletSource::Configz { url, insecure } = &shared.options.kubelet else {
+    let KubeletSource::Configz { url, insecure, reader } = &shared.options.kubelet else {
         return std::future::pending().await;
     };
     let (mut kubelet, mut failures) = (None, 0_u32);
     loop {
         let ask = async {
-            let client = match kubelet.take() {
-                Some(client) => client,
-                None => connect(&access, &shared.options.node, url.clone(), *insecure).await?,
-            };
-            anyhow::Ok((fetch(&client).await?, client))
+            let (client, since) =
+                match kubelet.take().filter(|(_, since): &(Client, Instant)| since.elapsed() < RENEWAL) {
+                    Some(connection) => connection,
+                    None => {
+                        let mut access =
+                            direct(&access, &shared.options.node, url.clone(), reader.as_ref()).await?;
+                        access.accept_invalid_certs = *insecure;
+                        (Client::try_from(access)?, Instant::now())
+                    }
+                };
+            anyhow::Ok((fetch(&client).await?, (client, since)))
         };
         match timeout(RETRY, ask).await.unwrap_or_else(|_| Err(anyhow!("no answer in {RETRY:?}"))) {
             Ok((config, client)) => {
@@ -68,16 +80,32 @@ fn complain(shared: &Shared, error: &Error, with_event: bool) {
     }
 }
 
-async fn connect(access: &kube::Config, node: &str, url: Option<Uri>, insecure: bool) -> Result<Client> {
+async fn direct(
+    access: &kube::Config,
+    node: &str,
+    url: Option<Uri>,
+    reader: Option<&(String, String)>,
+) -> Result<kube::Config> {
+    let api = Client::try_from(access.clone())?;
     let url = match url {
         Some(url) => url,
-        None => stated_url(Api::all(Client::try_from(access.clone())?).get(node).await?)
+        None => stated_url(Api::all(api.clone()).get(node).await?)
             .context("the Node states no IP address and port of its kubelet")?,
     };
     let mut direct = access.clone();
-    (direct.cluster_url, direct.accept_invalid_certs) = (url, insecure);
-    (direct.tls_server_name, direct.proxy_url) = (None, None);
-    Ok(Client::try_from(direct)?)
+    (direct.cluster_url, direct.tls_server_name, direct.proxy_url) = (url, None, None);
+    if let Some((namespace, name)) = reader {
+        let request =
+            serde_json::from_value(json!({"spec": {"audiences": [], "expirationSeconds": TOKEN_SECONDS}}))?;
+        let accounts = Api::<ServiceAccount>::namespaced(api, namespace);
+        let answer = accounts.create_token_request(name, &PostParams::default(), &request).await?;
+        let token = answer
+            .status
+            .and_then(|status| Option::<String>::from(status.token))
+            .context("no token was issued")?;
+        direct.auth_info = AuthInfo { token: Some(token.into()), ..AuthInfo::default() };
+    }
+    Ok(direct)
 }
 
 fn stated_url(node: Node) -> Option<Uri> {

@@ -79,6 +79,8 @@ impl Loader<'_> {
         }
         if in_force != self.in_force {
             self.in_force = in_force;
+            self.shared.progress().mode = Some(setup.config.mode);
+            self.shared.opt_outs_changed.ring();
             self.shared.inbox().setup = Some(setup);
             self.shared.waker.wake();
         }

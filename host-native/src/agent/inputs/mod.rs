@@ -4,4 +4,5 @@ pub mod configz;
 pub mod kubelet_files;
 pub mod loader;
 mod stamp;
+pub mod succession;
 pub mod watch;

@@ -3,7 +3,7 @@
 use swapwarden_core::base::api::{Cause, Level};
 use swapwarden_core::decide::config::Mode;
 use swapwarden_core::decide::decision::{Action, Decision, Victim};
-use swapwarden_core::decide::remedies::{Braked};
+use swapwarden_core::decide::remedies::Braked;
 use swapwarden_core::node::sample::Sample;
 
 use super::explain::{explain, find, subject};

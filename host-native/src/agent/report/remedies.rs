@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use swapwarden_core::base::text::human;
 use swapwarden_core::decide::config::Mode;
-use swapwarden_core::decide::decision::{Decision};
+use swapwarden_core::decide::decision::Decision;
 use swapwarden_core::decide::remedies::{BrakeAction, BrakeDecision, Braked};
 use swapwarden_core::node::sample::Sample;
 
@@ -27,11 +27,24 @@ pub struct RemedyReporter {
 fn state(mode: Mode, brake: &BrakeDecision) -> Option<(&'static str, &'static str, &'static str)> {
     match brake.action {
         BrakeAction::Brake if mode != Mode::Enforce => Some(("WouldBrake", "observed", "would be braked")),
+        BrakeAction::Brake if brake.frozen && brake.freeze => Some(("Frozen", "frozen", "is braked")),
+        BrakeAction::Brake if brake.current_cap_bytes.and(brake.cap_bytes).is_some() => {
+            Some(("Capped", "capped", "is braked"))
+        }
         BrakeAction::Brake => brake.current_limit_bytes.map(|_| ("Braked", "set", "is braked")),
         // Another mode releases at once and unasked. So a brake that it sees is stuck, which is said elsewhere.
         BrakeAction::Release if mode != Mode::Enforce => None,
         BrakeAction::Release => Some(("BrakeReleased", "released", "is released")),
         BrakeAction::Refuse => Some(("BrakeRefused", "refused", "is not braked")),
+    }
+}
+
+fn next_step(decision: &Decision, subject: &Braked) -> &'static str {
+    let is_protected = matches!(subject, Braked::Pod { uid, .. } if decision.pods.iter().any(|pod| pod.uid == *uid && pod.protected));
+    if is_protected {
+        ". If it gets past its brake, it is frozen"
+    } else {
+        ". If it gets past its brake and is not evicted, it is capped, and the kernel kills in it alone"
     }
 }
 
@@ -53,9 +66,12 @@ impl RemedyReporter {
             }
             self.told_at.insert((brake.subject.clone(), event), sample.clock);
             let at = limit.map_or(String::new(), |bytes| format!(" at {} of RAM", human(bytes)));
-            let message = format!("{subject} {verb}{at} by policy {}: {}", decision.policy, brake.reason);
+            let is_first_step = matches!(event, "Braked" | "WouldBrake");
+            let next = if is_first_step { next_step(decision, &brake.subject) } else { "" };
+            let message =
+                format!("{subject} {verb}{at} by policy {}: {}{next}", decision.policy, brake.reason);
             shared.tell(Notice::on_braked(event, &brake.subject, &message));
-            if limit.is_some() {
+            if is_first_step {
                 let verdict = if mode == Mode::Enforce { Verdict::Braked } else { Verdict::WouldBrake };
                 shared.verdicts.count(verdict, &brake.subject, sample);
             }

@@ -3,16 +3,18 @@
 pub mod metrics;
 pub mod notice;
 pub mod round;
+mod tenure;
 pub mod verdicts;
 mod waker;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Taint;
 use rustix::time::{ClockId, clock_gettime};
+use swapwarden_core::decide::config::Mode;
 use swapwarden_core::decide::guard::Reply;
 use swapwarden_core::node::kube::{KubeletConfig, NodeInfo, PodInfo};
 use tokio::sync::{Notify, mpsc};
@@ -20,7 +22,9 @@ use tokio::sync::{Notify, mpsc};
 use self::metrics::Metrics;
 use self::notice::Notice;
 use self::round::{Checkup, Round};
+use self::tenure::Tenure;
 use self::verdicts::Verdicts;
+pub use self::waker::Bell;
 use self::waker::Waker;
 use super::options::Options;
 use super::setup::Setup;
@@ -84,8 +88,14 @@ pub struct Progress {
     pub latest: Option<Arc<Round>>,
     /// Why the last round gave no decision.
     pub failure: Option<String>,
-    /// The keys of the taints that the node should have.
-    pub taints: Vec<String>,
+    /// When the last round ended in a decision, or the agent started.
+    pub decided_at: f64,
+    /// That of the config in force. It changes at once, though a round may be stuck.
+    pub mode: Option<Mode>,
+    /// The keys of the taints that the node should have. Until that is known, those that it has stay.
+    pub taints: Option<Vec<String>>,
+    /// Whether each pod opts out of swap, by the UID in its cgroup's name.
+    pub opt_outs: Arc<HashMap<String, bool>>,
     pub checkup: Arc<Checkup>,
 }
 
@@ -97,11 +107,15 @@ pub struct Shared {
     pub waker: Waker,
     /// The taints that the node has, or should have, have changed.
     pub taints_changed: Notify,
+    /// The mode has changed, or the pods that opt out have.
+    pub opt_outs_changed: Bell,
+    tenure: Tenure,
     events: mpsc::Sender<Notice>,
     cluster: Mutex<Cluster>,
     inbox: Mutex<Inbox>,
     progress: Mutex<Progress>,
     stopping: AtomicBool,
+    handing_over: AtomicBool,
 }
 
 /// A thread that panics ends the agent, which still needs the state to remove its taint.
@@ -113,6 +127,8 @@ impl Shared {
     pub fn new(options: Options, events: mpsc::Sender<Notice>) -> Result<Shared> {
         Ok(Shared {
             waker: Waker::new(&options.root)?,
+            opt_outs_changed: Bell::new()?,
+            tenure: Tenure::new(&options.root),
             options,
             metrics: Metrics::default(),
             verdicts: Verdicts::default(),
@@ -120,8 +136,9 @@ impl Shared {
             events,
             cluster: Mutex::default(),
             inbox: Mutex::default(),
-            progress: Mutex::new(Progress { heartbeat: now(), ..Progress::default() }),
+            progress: Mutex::new(Progress { heartbeat: now(), decided_at: now(), ..Progress::default() }),
             stopping: AtomicBool::new(false),
+            handing_over: AtomicBool::new(false),
         })
     }
 
@@ -144,7 +161,31 @@ impl Shared {
         }
     }
 
-    pub fn stop(&self) {
+    /// The mode in which the agent may touch the node; `None` before it has a config, and while another agent acts.
+    pub fn acting_mode(&self) -> Option<Mode> {
+        let mode = self.progress().mode;
+        mode.filter(|_| self.is_alone())
+    }
+
+    /// Whether no other agent acts on the node.
+    pub fn is_alone(&self) -> bool {
+        let acts = self.progress().mode.is_some_and(|mode| mode != Mode::Observe);
+        self.tenure.is_alone(acts)
+    }
+
+    pub fn want_taints(&self, wanted: Option<Vec<String>>) {
+        if std::mem::replace(&mut self.progress().taints, wanted.clone()) != wanted {
+            self.taints_changed.notify_one();
+        }
+    }
+
+    /// Whether it stops and leaves its brakes to the next agent.
+    pub fn is_handing_over(&self) -> bool {
+        self.handing_over.load(Ordering::Relaxed)
+    }
+
+    pub fn stop(&self, hands_over: bool) {
+        self.handing_over.store(hands_over, Ordering::Relaxed);
         self.stopping.store(true, Ordering::Relaxed);
         self.waker.wake();
     }

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
 use swapwarden_core::base::text::{excerpt, printable};
 use swapwarden_core::decide::decision::{PodDecision, Victim};
-use swapwarden_core::decide::remedies::{Braked};
+use swapwarden_core::decide::remedies::Braked;
 use swapwarden_core::node::kube::PodInfo;
 
 const COMPONENT: &str = "swapwarden";

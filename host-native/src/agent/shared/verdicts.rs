@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use swapwarden_core::decide::remedies::{Braked};
+use swapwarden_core::decide::remedies::Braked;
 use swapwarden_core::node::kube::Workload;
 use swapwarden_core::node::sample::Sample;
 

@@ -14,8 +14,31 @@ use crate::node::{NodeRoot, cgroups};
 /// 100 ms of stall within 2 s. Without CAP_SYS_RESOURCE the window must be a multiple of 2 s.
 const PSI_TRIGGER: &[u8] = b"some 100000 2000000\0";
 
+/// Ends another thread's `poll`.
+pub struct Bell(OwnedFd);
+
+impl Bell {
+    pub fn new() -> io::Result<Bell> {
+        Ok(Bell(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?))
+    }
+
+    pub fn ring(&self) {
+        // It fails only when it has been rung already.
+        let _ = rustix::io::write(&self.0, &1_u64.to_ne_bytes());
+    }
+
+    /// Sleeps until it rings or `other` is ready. Returns what `other` is ready for, or `None` if the time ran out.
+    pub fn wait(&self, other: Option<PollFd>, most: Duration) -> Option<PollFlags> {
+        let mut sources: Vec<PollFd> =
+            [PollFd::new(&self.0, PollFlags::IN)].into_iter().chain(other).collect();
+        let woken = poll(&mut sources, Timespec::try_from(most).ok().as_ref()).is_ok_and(|ready| ready > 0);
+        let _ = rustix::io::read(&self.0, &mut [0; 8]);
+        woken.then(|| sources.get(1).map_or(PollFlags::empty(), PollFd::revents))
+    }
+}
+
 pub struct Waker {
-    bell: OwnedFd,
+    bell: Bell,
     stall: Option<File>,
 }
 
@@ -26,25 +49,22 @@ impl Waker {
             tracing::warn!(%error, "the kernel allows no PSI trigger, so only the timer wakes the agent");
             None
         });
-        Ok(Waker { bell: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?, stall })
+        Ok(Waker { bell: Bell::new()?, stall })
     }
 
     pub fn wake(&self) {
-        // It fails only when it has been rung already.
-        let _ = rustix::io::write(&self.bell, &1_u64.to_ne_bytes());
+        self.bell.ring();
     }
 
     /// Whether something other than the timer ended the sleep.
     pub fn sleep(&self, most: Duration) -> bool {
-        let mut sources = vec![PollFd::new(&self.bell, PollFlags::IN)];
-        sources.extend(self.stall.iter().map(|trigger| PollFd::new(trigger, PollFlags::PRI)));
-        let woken = poll(&mut sources, Timespec::try_from(most).ok().as_ref()).is_ok_and(|ready| ready > 0);
-        if sources.iter().any(|source| source.revents().contains(PollFlags::ERR)) {
+        let ready =
+            self.bell.wait(self.stall.as_ref().map(|trigger| PollFd::new(trigger, PollFlags::PRI)), most);
+        if ready.is_some_and(|ready| ready.contains(PollFlags::ERR)) {
             // A trigger whose source has gone is always ready.
             std::thread::sleep(most);
         }
-        let _ = rustix::io::read(&self.bell, &mut [0; 8]);
-        woken
+        ready.is_some()
     }
 }
 

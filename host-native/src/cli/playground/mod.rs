@@ -46,6 +46,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let mut start = Start::default();
     let labels = add_node(arguments, &mut start)?;
     add_policies(arguments, &labels, &mut start)?;
+    let has_settings = !start.settings.is_empty();
     let site = Site::new(start)?;
     if let Some(folder) = &arguments.out {
         site.write(folder)?;
@@ -53,9 +54,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, arguments.port))
         .with_context(|| format!("port {} cannot be used; choose another with --port", arguments.port))?;
-    print(&format!("http://{}/\n", listener.local_addr()?))?;
+    let folder = if site.has_input() || has_settings { server::secret_folder()? } else { String::new() };
+    print(&format!("http://{}/{folder}\n", listener.local_addr()?))?;
     note("open that address in a browser; Ctrl-C stops the server");
-    server::serve(site, listener)?;
+    server::serve(site, folder, listener)?;
     Ok(ExitCode::SUCCESS)
 }
 

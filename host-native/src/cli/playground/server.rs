@@ -1,4 +1,5 @@
-//! Serves the site on loopback.
+//! Serves the site on loopback. Every user of the machine can connect there, so a site with the user's input lies
+//! below a folder whose name is a token. At the top is a site with no input, which opens links.
 
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -11,25 +12,42 @@ use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
-use super::site::{Content, Site};
+use super::site::{Content, Site, Start};
 
 /// The page's own policy is in its HTML, so that it holds on any host. These need a header.
-const PROTECTIONS: [(&str, &str); 4] = [
+const PROTECTIONS: [(&str, &str); 5] = [
+    ("referrer-policy", "no-referrer"),
     ("content-security-policy", "frame-ancestors 'none'"),
     ("cross-origin-resource-policy", "same-origin"),
     ("x-content-type-options", "nosniff"),
     ("cache-control", "no-store"),
 ];
 
+struct Sites {
+    /// Empty, or a name and a slash.
+    folder: String,
+    own: Site,
+    bare: Site,
+}
+
+pub fn secret_folder() -> Result<String> {
+    Ok(format!("token-{:016x}{:016x}/", getrandom::u64()?, getrandom::u64()?))
+}
+
 /// Serves until the process is stopped.
-pub fn serve(site: Site, listener: TcpListener) -> Result<()> {
+pub fn serve(site: Site, folder: String, listener: TcpListener) -> Result<()> {
     listener.set_nonblocking(true)?;
-    let routes = Router::new().fallback(get(answer)).with_state(Arc::new(site));
+    let sites = Sites { folder, own: site, bare: Site::new(Start::default())? };
+    let routes = Router::new().fallback(get(answer)).with_state(Arc::new(sites));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     Ok(runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await })?)
 }
 
-async fn answer(State(site): State<Arc<Site>>, uri: Uri, headers: HeaderMap) -> Result<Response, StatusCode> {
+async fn answer(
+    State(sites): State<Arc<Sites>>,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Result<Response, StatusCode> {
     let sent = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     // Another site could point its own name at 127.0.0.1, and so read the node.
     let host = sent(header::HOST).parse::<Authority>();
@@ -38,8 +56,10 @@ async fn answer(State(site): State<Arc<Site>>, uri: Uri, headers: HeaderMap) -> 
             (StatusCode::FORBIDDEN, "Open the playground as 127.0.0.1 or localhost.\n").into_response()
         );
     }
-    let name =
-        Some(uri.path().trim_start_matches('/')).filter(|name| !name.is_empty()).unwrap_or("index.html");
+    let path = uri.path().trim_start_matches('/');
+    let (site, name) =
+        path.strip_prefix(&sites.folder).map_or((&sites.bare, path), |name| (&sites.own, name));
+    let name = Some(name).filter(|name| !name.is_empty()).unwrap_or("index.html");
     let kind = [(header::CONTENT_TYPE, media_type(name))];
     Ok(match site.file(name).ok_or(StatusCode::NOT_FOUND)? {
         Content::Compressed(packed) if sent(header::ACCEPT_ENCODING).contains("gzip") => {

@@ -72,6 +72,11 @@ impl Site {
         Ok(Site(files))
     }
 
+    /// Whether it holds any file of the user's.
+    pub fn has_input(&self) -> bool {
+        self.0.contains_key("input-0")
+    }
+
     pub fn file(&self, name: &str) -> Option<&Content> {
         self.0.get(name)
     }

@@ -79,9 +79,27 @@ impl Cgroup {
         })
     }
 
-    /// For a container, with the limits that bind its processes.
-    pub fn container_counters(&self) -> Result<Counters> {
+    pub fn pod_counters(&self) -> Result<Counters> {
+        Ok(Counters {
+            populated: self.is_populated()?,
+            memory_min: self.memory_min()?,
+            ..self.counters_with_stall()?
+        })
+    }
+
+    fn memory_min(&self) -> Result<Option<u64>> {
+        let min = self.file(c"memory.min")?.limit()?;
+        Ok(min
+            .map(|min| if let Limit::Bytes(bytes) = min { bytes } else { u64::MAX })
+            .filter(|&bytes| bytes > 0))
+    }
+
+    /// For a container, with the limits that bind its processes. Its `memory.min` holds only below its pod's.
+    pub fn container_counters(&self, pod: &Counters) -> Result<Counters> {
         let mut counters = self.counters()?;
+        if pod.memory_min.is_some() {
+            counters.memory_min = self.memory_min()?.min(pod.memory_min);
+        }
         if counters.memory < Some(NEARLY_EMPTY) {
             counters.populated = self.is_populated()?;
         }
@@ -113,7 +131,9 @@ impl Cgroup {
             let Limit::Bytes(bytes) = current? else { return None };
             Some((bytes, control.record_of(self.folder.as_ref()?.as_fd())?.under(Limit::Bytes(bytes))?))
         };
-        let Some((limit, earlier)) = ours(Control::Brake, high) else { return Ok((tighter(max, high), None)) };
+        let Some((limit, earlier)) = ours(Control::Brake, high) else {
+            return Ok((tighter(max, high), None));
+        };
         let ([hits], cap) = (self.file(c"memory.events")?.keyed(["high"])?, ours(Control::Cap, max));
         let is_frozen = self.file(c"cgroup.freeze")?.number()? == Some(1);
         let brake = BrakeReading {

@@ -52,6 +52,14 @@ fn pod_uid(name: &str) -> Option<String> {
     }
 }
 
+/// The cgroups in which the kubelet makes those of pods.
+pub fn pods_parents(kubepods: &Path) -> impl Iterator<Item = PathBuf> {
+    ["burstable", "besteffort"]
+        .into_iter()
+        .filter_map(|class| qos_group(kubepods, class))
+        .chain([kubepods.into()])
+}
+
 /// Each pod's UID and cgroup.
 pub fn pods(kubepods: &Path) -> Vec<(String, PathBuf)> {
     let mut found = Vec::new();
@@ -106,12 +114,12 @@ struct ContainerReader {
 }
 
 impl ContainerReader {
-    fn read(&mut self, pod: Cgroup, wanted: Option<&[&str]>) -> Result<ContainerCounters> {
+    fn read(&mut self, pod: Cgroup, of_pod: &Counters, wanted: Option<&[&str]>) -> Result<ContainerCounters> {
         let (prefix, suffix) = &self.affixes;
         let mut found = ContainerCounters::new();
         for id in wanted.into_iter().flatten().filter(|id| is_runtime_id(id)) {
             if let Some(cgroup) = pod.child(&format!("{prefix}{id}{suffix}"))? {
-                found.insert((*id).to_owned(), cgroup.container_counters()?.into());
+                found.insert((*id).to_owned(), cgroup.container_counters(of_pod)?.into());
             }
         }
         if wanted.is_some_and(|ids| ids.len() == found.len()) {
@@ -122,7 +130,7 @@ impl ContainerReader {
                 |id: &&str| wanted.is_none_or(|ids| ids.contains(id)) && !found.contains_key(*id);
             if let Some(id) = container_id(&name).filter(is_missing) {
                 self.affixes = name.split_once(id).map(|(a, b)| (a.into(), b.into())).unwrap_or_default();
-                found.insert(id.into(), Cgroup::open(path)?.container_counters()?.into());
+                found.insert(id.into(), Cgroup::open(path)?.container_counters(of_pod)?.into());
             }
         }
         Ok(found)
@@ -182,8 +190,12 @@ pub(super) fn read(root: &NodeRoot, readings: &mut Readings, wanted: Option<&Con
     for (uid, path) in pods(&kubepods) {
         let ids = wanted.map(|wanted| wanted.get(uid.as_str()).map_or(&[][..], Vec::as_slice));
         let read = Cgroup::open(path).and_then(|cgroup| {
-            let counters = Counters { populated: cgroup.is_populated()?, ..cgroup.counters_with_stall()? };
-            Ok(PodReadings { counters, containers: reader.read(cgroup, ids)?, ..PodReadings::default() })
+            let counters = cgroup.pod_counters()?;
+            Ok(PodReadings {
+                containers: reader.read(cgroup, &counters, ids)?,
+                counters,
+                ..PodReadings::default()
+            })
         });
         let pod = match read {
             // An agent has to go on protecting the other pods.

@@ -98,8 +98,10 @@ impl Inquiry {
             link.capture = Some(export(worker, Export::Original, &source, question).await?.text);
         }
         let location = gloo::utils::window().location();
+        // The token of `swapwarden playground` is a secret, and lasts for one run.
+        let path = Some(location.pathname()?).filter(|path| !path.starts_with("/token-")).unwrap_or("/".into());
         Ok(Exported {
-            text: location.origin()? + &location.pathname()? + &link.into_fragment()?,
+            text: location.origin()? + &path + &link.into_fragment()?,
             command: None,
             caveats,
         })

@@ -22,11 +22,15 @@ pub enum Party<'a> {
 pub struct Charge<'a> {
     pub party: Party<'a>,
     pub bytes: u64,
+    /// The replicas of a workload share a line.
+    line: usize,
+    /// The charges of its line together.
+    of_line: u64,
 }
 
 #[derive(Clone, Default)]
 pub struct Account<'a> {
-    /// Largest first.
+    /// The largest line first, and in each line the largest charge.
     pub charges: Vec<Charge<'a>>,
     /// How far back it reaches.
     pub seconds: f64,
@@ -38,11 +42,23 @@ pub struct Account<'a> {
 
 /// Every party that has grown, with its earlier sizes.
 pub struct Books<'a, 'm> {
-    pub marks: &'m Marks,
-    pub parties: Vec<(Party<'a>, Sizes<'m>)>,
+    marks: &'m Marks,
+    /// Each with its line.
+    parties: Vec<(Party<'a>, Sizes<'m>, usize)>,
 }
 
-impl<'a> Books<'a, '_> {
+impl<'a, 'm> Books<'a, 'm> {
+    pub fn new(marks: &'m Marks, mut parties: Vec<(Party<'a>, Sizes<'m>)>) -> Books<'a, 'm> {
+        // Of equals, a party outside the pods leads, since no eviction follows from that.
+        parties.sort_by_key(|(party, _)| party.pod().map(|pod| (party.line(), &pod.name)));
+        let lines: Vec<_> = parties.iter().map(|(party, _)| party.line()).collect();
+        let numbered = parties.into_iter().enumerate().scan(0, |line, (index, (party, sizes))| {
+            *line = if lines[*line] == lines[index] { *line } else { index };
+            Some((party, sizes, *line))
+        });
+        Books { marks, parties: numbered.collect() }
+    }
+
     /// The most growth that shows in each quarter of its time, which is at most `horizon`. One step up does not, and
     /// nor does a load that has ended. With `up_to_brakes`, a pod's time ends where its brake first held it.
     pub fn steady(&self, horizon: f64, up_to_brakes: bool) -> Account<'a> {
@@ -52,7 +68,9 @@ impl<'a> Books<'a, '_> {
             let held_seconds = brake.and_then(|brake| brake.biting_seconds).unwrap_or(0.0);
             let high = |quarters: u8| sizes.high(held_seconds + seconds * f64::from(quarters) / 4.0);
             // The marks around the first bite blur, and running into a brake shows that the growth goes on.
-            let least = (u8::from(brake.is_some())..4).map(|quarter| high(quarter).saturating_sub(high(quarter + 1))).min();
+            let least = (u8::from(brake.is_some())..4)
+                .map(|quarter| high(quarter).saturating_sub(high(quarter + 1)))
+                .min();
             least.unwrap_or(0).saturating_mul(4).min(sizes.gain(held_seconds + seconds))
         };
         let accounts = self.lengths(horizon).map(|seconds| self.since(seconds, gain));
@@ -61,18 +79,19 @@ impl<'a> Books<'a, '_> {
         Account { is_steady: true, ..most }
     }
 
-    /// The last `bytes` that were gained in whatever way, or all that were, from `horizon` until `until` seconds ago.
-    pub fn latest(&self, bytes: u64, horizon: f64, until: f64) -> Account<'a> {
-        let since = |seconds| {
-            self.since(seconds, |_, sizes, from| sizes.gain(from).saturating_sub(sizes.gain(until)))
-        };
+    /// The last `bytes` that were gained in whatever way, or all that were. Where pods have grown into their requests
+    /// meanwhile, it reaches back until it is of their size too.
+    pub fn latest(&self, bytes: u64) -> Account<'a> {
+        let since = |seconds| self.since(seconds, |_, sizes, from| sizes.gain(from));
         let (mut most, mut shorter) = (Account::default(), 0.0);
-        for seconds in self.lengths(horizon) {
+        for seconds in self.lengths(f64::INFINITY) {
             let (account, so_far) = (since(seconds), most.total());
-            if account.total() >= bytes {
-                let part = (bytes - so_far) as f64 / (account.total() - so_far) as f64;
-                return Some(since(shorter + part * (seconds - shorter)))
-                    .filter(|one| one.total() > so_far)
+            if account.total() >= bytes && !account.is_outweighed() {
+                let part =
+                    bytes.saturating_sub(so_far) as f64 / account.total().abs_diff(so_far).max(1) as f64;
+                let shortest = since(shorter + part * (seconds - shorter));
+                return Some(shortest)
+                    .filter(|one| one.total() > so_far && !one.is_outweighed())
                     .unwrap_or(account);
             } else if account.total() > so_far {
                 most = account;
@@ -89,17 +108,22 @@ impl<'a> Books<'a, '_> {
     }
 
     fn since(&self, seconds: f64, gain: impl Fn(&Party, &Sizes, f64) -> u64) -> Account<'a> {
-        let gains = self
-            .parties
-            .iter()
-            .map(|(party, sizes)| Charge { party: *party, bytes: gain(party, sizes, seconds) });
+        let gains = self.parties.iter().map(|&(party, ref sizes, line)| Charge {
+            party,
+            bytes: gain(&party, sizes, seconds),
+            line,
+            of_line: 0,
+        });
         let (mut charges, entitled): (Vec<Charge>, Vec<Charge>) =
             gains.filter(|gain| gain.bytes > 0).partition(|gain| gain.pod().is_none_or(excess::is_over));
         let into_requests = total(entitled.iter().map(|gain| gain.bytes));
         // The daemons grow with the pods that they serve.
         charges.retain(|charge| charge.pod().is_some() || charge.bytes > into_requests);
-        // Of equals, a party outside the pods leads, since no eviction follows from that.
-        charges.sort_by_key(|one| (Reverse(one.bytes), one.pod().map(|pod| (&pod.namespace, &pod.name))));
+        for line in charges.chunk_by_mut(|a, b| a.line == b.line) {
+            let of_line = total(line.iter().map(|one| one.bytes));
+            line.iter_mut().for_each(|one| one.of_line = of_line);
+        }
+        charges.sort_by_key(|one| (Reverse(one.of_line), one.line, Reverse(one.bytes)));
         Account { charges, seconds, is_steady: false, into_requests }
     }
 }
@@ -107,6 +131,14 @@ impl<'a> Books<'a, '_> {
 impl<'a> Party<'a> {
     fn pod(&self) -> Option<&'a Pod> {
         if let Party::Pod(pod) = self { Some(pod) } else { None }
+    }
+
+    /// Its namespace, and its workload or else its name.
+    fn line(&self) -> (&'a str, &'a str) {
+        match *self {
+            Party::Pod(pod) => (&pod.namespace, pod.workload().unwrap_or(&pod.name)),
+            Party::Outside(_, name) => ("", name),
+        }
     }
 }
 
@@ -121,10 +153,23 @@ impl<'a> Account<'a> {
         total(self.charges.iter().map(|charge| charge.bytes))
     }
 
-    /// The charges that come to at least this part of the largest. There is no least share of the whole.
+    /// Growth that has ended is no cause beside twice as much growth into requests.
+    pub fn is_outweighed(&self) -> bool {
+        !self.is_steady && self.total() < self.into_requests / 2
+    }
+
+    fn lines(&self) -> impl Iterator<Item = &[Charge<'a>]> {
+        self.charges.chunk_by(|a, b| a.line == b.line)
+    }
+
+    /// The lines that come to at least this part of the largest, and in each the charges that do so likewise. There is
+    /// no least share of the whole.
     pub fn at_least(&self, part: f64) -> impl Iterator<Item = Charge<'a>> {
-        let least = self.charges.first().map_or(0, |first| whole_bytes(first.bytes as f64 * part));
-        self.charges.iter().copied().take_while(move |charge| charge.bytes >= least)
+        let reaches = move |bytes: u64, most: u64| bytes >= whole_bytes(most as f64 * part);
+        let lines = self.lines().take_while(move |line| reaches(line[0].of_line, self.charges[0].of_line));
+        lines.flat_map(move |line| {
+            line.iter().copied().take_while(move |one| reaches(one.bytes, line[0].bytes))
+        })
     }
 
     /// What the pod is charged with, if that is at least this part of the largest charge.
@@ -134,7 +179,7 @@ impl<'a> Account<'a> {
 
     /// Such as `1.4Gi in 35 s, and rising`.
     pub fn amount(&self, bytes: u64) -> String {
-        let time = match rounded(self.seconds) {
+        let time = match rounded(self.seconds).max(1) {
             seconds @ ..180 => format!("{seconds} s"),
             seconds @ ..10_800 => format!("{} min", (seconds + 30) / 60),
             seconds => format!("{} h", (seconds + 1800) / 3600),
@@ -144,28 +189,20 @@ impl<'a> Account<'a> {
 
     /// Who gained how much, with the replicas of a workload on one line.
     pub fn describe(&self) -> String {
-        let mut lines: Vec<(String, u64, usize)> = Vec::new();
-        for charge in &self.charges {
-            let name = match charge.party {
-                Party::Pod(pod) => pod.workload().and_then(|workload| workload.split_once('/')).map_or_else(
-                    || format!("{}/{}", pod.namespace, pod.name),
-                    |(kind, name)| format!("{kind} {}/{name}", pod.namespace),
+        let named = self.lines().take(NAMED).map(|line| {
+            let name = match line[0].party.line() {
+                ("", name) => name.into(),
+                (namespace, name) => name.split_once('/').map_or_else(
+                    || format!("{namespace}/{name}"),
+                    |(kind, name)| format!("{kind} {namespace}/{name}"),
                 ),
-                Party::Outside(_, name) => name.into(),
             };
-            match lines.iter_mut().find(|line| line.0 == name) {
-                Some(line) => (line.1, line.2) = (total([line.1, charge.bytes]), line.2 + 1),
-                None => lines.push((name, charge.bytes, 1)),
-            }
-        }
-        lines.sort_by_key(|&(_, bytes, _)| Reverse(bytes));
-        let rest = lines.split_off(lines.len().min(NAMED));
-        let named = lines.iter().map(|(name, bytes, count)| match count {
-            1 => format!("{} by {name}", human(*bytes)),
-            _ => format!("{} by {count} pods of {name}", human(*bytes)),
+            let pods = if line.len() > 1 { format!("{} pods of ", line.len()) } else { String::new() };
+            format!("{} by {pods}{name}", human(line[0].of_line))
         });
+        let rest: Vec<u64> = self.lines().skip(NAMED).map(|line| line[0].of_line).collect();
         let others = (!rest.is_empty())
-            .then(|| format!("{} by {} more", human(total(rest.iter().map(|line| line.1))), rest.len()));
+            .then(|| format!("{} by {} more", human(total(rest.iter().copied())), rest.len()));
         let lines: Vec<String> = named.chain(others).collect();
         format!("the growth is {}: {}", self.amount(self.total()), lines.join(", "))
     }

@@ -46,6 +46,8 @@ pub struct Case<'a> {
     is_sure: bool,
     /// Empty unless the node thrashes: near exhaustion, the victims fault too.
     faulters: Vec<Faulter<'a>>,
+    /// The RAM that would end the thrashing.
+    missing: u64,
 }
 
 /// What would be gained within `STEADY_SECONDS`, if `bytes` were within `seconds`.
@@ -71,30 +73,37 @@ impl<'a> Case<'a> {
                 Party::Outside(Cause::System, "pods that the API does not list"),
                 marks.of_unlisted_pods(node),
             )]);
-        let books = Books {
-            marks: &marks,
-            parties: parties.filter_map(|(who, sizes)| Some((who, sizes?))).collect(),
-        };
+        let books = Books::new(&marks, parties.filter_map(|(who, sizes)| Some((who, sizes?))).collect());
 
         let thrashes = assessment.conditions.iter().any(|condition| condition == thrashing::SIGNAL);
         let faulters = if thrashes { thrashing::faulters(snapshot, &assessment.carry) } else { Vec::new() };
-        // The node had ample room when it had twice its threshold. Under thrashing, when the pods' swap fitted in RAM.
-        let unit = headroom.threshold.max(excess::material_size(node));
-        let taken = total([unit, headroom.lack()]).max(total(faulters.iter().map(|faulter| faulter.missing)));
-        // What has squeezed pods into thrashing came just before that.
-        let began = history.short_seconds().unwrap_or(0.0);
-        let (horizon, until) = if assessment.signal == thrashing::SIGNAL {
-            (began + STEADY_SECONDS, began)
-        } else {
-            (f64::INFINITY, 0.0)
+        let have_woken = faulters.iter().any(|one| thrashing::has_woken(one.pod));
+        let missing = match total(snapshot.pods.iter().map(Pod::swap_gain_bytes)) {
+            lost if thrashes && !have_woken && lost > 0 => lost,
+            _ => total(faulters.iter().map(|faulter| faulter.missing)),
         };
+        // The node had ample room when it had twice its threshold. Under thrashing, when nothing was missing.
+        let unit = headroom.threshold.max(excess::material_size(node));
+        let taken = total([unit, headroom.lack()]).max(missing);
         let explains = |bytes: u64| bytes >= taken / 2;
 
         let rising = Some(books.steady(STEADY_SECONDS, true))
             .filter(|one| explains(projected(one.total(), one.seconds)));
         let rising = rising.unwrap_or_default();
-        let mut account =
-            if explains(rising.total()) { rising.clone() } else { books.latest(taken, horizon, until) };
+        // Only growth just before can have squeezed pods that seem to have woken, and an eviction has settled that.
+        let short_seconds = history.short_seconds().unwrap_or(0.0);
+        let is_too_old = |one: &Account| {
+            let has_evicted = history.seconds_since_eviction.is_some_and(|seconds| seconds < short_seconds);
+            have_woken
+                && assessment.signal == thrashing::SIGNAL
+                && (has_evicted || one.seconds > short_seconds + STEADY_SECONDS)
+        };
+        let mut account = match explains(rising.total()) {
+            true => rising.clone(),
+            false => Some(books.latest(taken))
+                .filter(|one| !one.is_outweighed() && !is_too_old(one))
+                .unwrap_or_default(),
+        };
         let still_rises = |one: Charge| one.pod().is_none_or(|pod| rising.of(pod, 0.0).is_some());
         let is_sure = explains(account.total())
             && (rising.charges.is_empty() || account.at_least(LEADING).all(still_rises));
@@ -115,7 +124,7 @@ impl<'a> Case<'a> {
         };
         let urgent =
             is_stuck.then(|| books.steady(STEADY_SECONDS, false)).filter(is_urgent).unwrap_or_default();
-        Case { settings, snapshot, assessment, headroom, rising, account, urgent, is_sure, faulters }
+        Case { settings, snapshot, assessment, headroom, rising, account, urgent, is_sure, faulters, missing }
     }
 
     /// Whether the cause is known well enough to evict for it while there is still time.

@@ -47,12 +47,12 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// What the node lacks now: the headroom up to its threshold, and RAM for all that thrashing pods have in swap.
+    /// What the node lacks now: the headroom up to its threshold, or what thrashing pods miss.
     fn lack(&self) -> u64 {
         let Assessment { threshold_bytes, available_bytes, .. } = *self.assessment;
         let below =
             threshold_bytes.unwrap_or(0).saturating_add_signed(available_bytes.unwrap_or(0).saturating_neg());
-        below.max(total(self.faulters.iter().map(|faulter| faulter.missing))).max(1)
+        below.max(self.missing).max(1)
     }
 
     /// What an eviction has to free to end the shortage: the lack, and what the pods but the culprits are likely to
@@ -67,11 +67,11 @@ impl<'a> Case<'a> {
         total(next.chain([self.lack()]))
     }
 
-    /// The least that one of these pods has to free: what is needed or, if none frees that, half of the most.
+    /// The least that one of these pods has to free: what is needed or, if none frees that, three quarters of the most.
     pub fn enough(&self, pods: impl Iterator<Item = &'a Pod>) -> u64 {
         let most = pods.filter(|pod| may_go(pod)).map(|pod| self.frees(pod)).max().unwrap_or(0);
         let needed = if self.assessment.level == Level::None { 0 } else { self.needed(&[]) };
-        if most >= needed { needed } else { most / 2 }
+        if most >= needed { needed } else { most / 4 * 3 }
     }
 
     /// Steady pods of less importance, any one of which is certain to make room for all that the culprits can take.

@@ -49,13 +49,11 @@ pub fn plan(case: &Case, context: &RemedyContext) -> BrakePlan {
             .then(|| whole_bytes(settings.brake_pace.0 as f64 * elapsed)),
     };
     let carry = [(CALM, calm), (PACED, Some(paced).filter(|_| !suspects.is_empty()))];
-    let orders = suspects.iter().zip(stop::points(case, &suspects)).filter_map(|(suspect, stop)| {
-        let mut order = suspect.order(&round)?;
-        stop.into_iter().for_each(|bytes| order.stop_at(bytes));
-        Some(order)
-    });
+    let (ordered, mut orders): (Vec<&Suspect>, Vec<BrakeOrder>) =
+        suspects.iter().filter_map(|suspect| Some((suspect, suspect.order(&round)?))).unzip();
+    stop::add(case, ordered.into_iter().zip(&mut orders));
     BrakePlan {
-        orders: orders.collect(),
+        orders,
         carry: carry.into_iter().filter_map(|(name, seconds)| Some((name.into(), seconds?))).collect(),
     }
 }
@@ -65,6 +63,7 @@ fn pods<'a>(case: &Case<'a>) -> Vec<Suspect<'a>> {
     let Case { settings, snapshot, headroom, rising, .. } = case;
     let culprits = if headroom.lack() > 0 { case.culprits() } else { Vec::new() };
     let marks = snapshot.history.marks();
+    let below_peaks = total(snapshot.pods.iter().map(Pod::below_peak_bytes));
     let place = |pod: &Pod| culprits.iter().position(|one| one.pod.id == pod.id && one.has_grown);
     let suspect = |pod: &'a Pod| {
         let (brake, held) = (pod.brake(), pod.held_bytes().filter(|_| excess::is_over(pod))?);
@@ -96,7 +95,8 @@ fn pods<'a>(case: &Case<'a>) -> Vec<Suspect<'a>> {
             words,
             growth: rate,
             rate: rate.max(risen.map_or(0.0, |risen| risen as f64 / rising.seconds)),
-            reserve: headroom.threshold,
+            // Nothing can be taken back from a protected pod, so it leaves the others room to return to their peaks.
+            reserve: total([headroom.threshold, if pod.protected { below_peaks } else { 0 }]),
             stands_still: reads.is_some(),
             has_stopped: has_stopped(brake, marks.of_pod(pod)),
         })

@@ -1,4 +1,4 @@
-//! Where a cause is stopped. A brake only slows a leak, and what may not be evicted would get past it.
+//! Where a suspect is stopped. A brake only slows a leak, and what is not evicted in time gets past it.
 
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::whole_bytes;
@@ -9,33 +9,38 @@ use crate::blame::Case;
 /// The part of the threshold that is left when a cause is stopped that still grows and may not be evicted. It is less
 /// than the half at which evictions begin.
 const LEFT: f64 = 0.4;
-/// Likewise for any other cause. Its end is only brought forward from the moment when the kernel would choose.
+/// Likewise for any other.
 const LAST_LEFT: f64 = 0.125;
-/// The others can grow for this long before the next round has acted.
-const ROUND_SECONDS: f64 = 1.0;
+/// Pods can grow for this long before the next round has acted.
+const ROUND_SECONDS: f64 = 1.5;
 
-/// The RAM at which each suspect is stopped, if it is a cause. They go one by one, the largest charge first.
-pub fn points(Case { snapshot, headroom, .. }: &Case, suspects: &[Suspect]) -> Vec<Option<u64>> {
+/// Adds the point at which each suspect is stopped. What no eviction will end is capped, and the kernel ends the causes
+/// one by one, the largest charge first. What waits for an eviction, or is protected, is only frozen.
+pub fn add<'a>(
+    Case { snapshot, headroom, .. }: &Case,
+    orders: impl Iterator<Item = (&'a Suspect<'a>, &'a mut BrakeOrder)>,
+) {
     let wholes = [&snapshot.node.all_pods, &snapshot.node.system];
     let growth: f64 = wholes.iter().filter_map(|usage| usage.growth_bytes_per_second).sum();
     let mut freed = 0;
-    let point = |one: &Suspect| {
-        let is_leaving = one.pod.is_some_and(|pod| pod.terminating);
-        if one.pod.is_some_and(Pod::is_frozen) && headroom.lack() > 0 && !is_leaving {
-            return Some(0);
-        }
+    for (one, order) in orders {
         let is_protected = one.pod.is_some_and(|pod| pod.protected);
-        let is_stuck = is_protected || one.pod.is_none_or(Pod::is_shielded);
-        if !one.is_cause || (!is_stuck && headroom.has_time(growth * ROUND_SECONDS)) {
-            return None;
-        }
-        let part = if is_stuck && !one.has_stopped && !is_leaving { LEFT } else { LAST_LEFT };
+        let is_capped = one.is_cause && !is_protected && one.pod.is_none_or(Pod::is_shielded);
+        let is_leaving = one.pod.is_some_and(|pod| pod.terminating);
+        let part =
+            if (is_capped || is_protected) && !one.has_stopped && !is_leaving { LEFT } else { LAST_LEFT };
         // A cap stops its subject by itself, and a freeze has to wait for a round.
-        let unchecked = growth - if is_protected { 0.0 } else { one.growth };
+        let unchecked = growth - if is_capped { one.growth } else { 0.0 };
         let left = whole_bytes(headroom.threshold as f64 * part + unchecked.max(0.0) * ROUND_SECONDS);
-        let point = total([one.held, headroom.bytes(), freed]).saturating_sub(left);
-        freed = total([freed, if is_protected { 0 } else { one.held }]);
-        Some(point)
-    };
-    suspects.iter().map(point).collect()
+        if is_capped {
+            order.cap_at(total([one.held, headroom.bytes(), freed]).saturating_sub(left));
+            freed = total([freed, one.held]);
+        } else if one.pod.is_some_and(|pod| {
+            let stays = pod.is_frozen() && !is_leaving;
+            headroom.bytes()
+                < if stays { one.reserve } else { total([left, one.reserve - headroom.threshold]) }
+        }) {
+            order.freeze();
+        }
+    }
 }

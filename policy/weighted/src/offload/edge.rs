@@ -43,7 +43,7 @@ pub fn examine(
         )),
         _ => None,
     };
-    let (full, recovered) = match context.carried(RECOVERED) {
+    let (full, recovered) = match context.carried(RECOVERED).or(node.was_full().then_some(0.0)) {
         None => (lack(|bytes| bytes), 0.0),
         Some(seconds) => match lack(|bytes| total([bytes, bytes / 4])) {
             Some(reason) => (Some(reason), 0.0),

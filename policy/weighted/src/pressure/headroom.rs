@@ -64,9 +64,9 @@ impl Headroom {
         self.threshold.saturating_sub(self.bytes())
     }
 
-    /// Whether half of the threshold would be left, with this much more taken.
+    /// Whether more than half of the threshold would be left, with this much more taken.
     pub fn has_time(&self, taken: f64) -> bool {
-        self.bytes() >= total([self.threshold / 2, whole_bytes(taken)])
+        self.bytes() > total([self.threshold / 2, whole_bytes(taken)])
     }
 
     /// Nothing outside the kubepods cgroup can then be the cause.
@@ -135,7 +135,7 @@ pub fn pod_reachable_swap(swap: &SwapSettings, node: &Node, pod: &Pod) -> u64 {
     }
     // A pod's status can name a new container many seconds late. Its memory shows in the pod's own figures.
     let unmeasured = discount(unmeasured_room.saturating_sub(rest_swapped).min(rest_resident), &pod.usage);
-    within(reachable.saturating_add(unmeasured), &pod.usage)
+    within(total([reachable, unmeasured]).min(pod.usage.swappable_bytes().unwrap_or(u64::MAX)), &pod.usage)
 }
 
 /// At most by half: one fast read-back of cold memory must not look like the end of all headroom.

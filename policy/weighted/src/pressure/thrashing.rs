@@ -20,6 +20,8 @@ const LONGEST_STEP_SECONDS: f64 = 5.0;
 const LULL_SECONDS: f64 = 10.0;
 /// The kernel reads ahead, and some of that is read twice.
 const READ_AHEAD: f64 = 1.1;
+/// The reading of a pod that has been squeezed counts this many times less.
+const SQUEEZED: u64 = 32;
 /// Each takes four of the 256 numbers that a policy may carry.
 const MOST_READERS: usize = 48;
 /// Nothing shows how much page cache a pod lacks. It is taken to be what it reads in this time.
@@ -51,7 +53,7 @@ pub fn examine(settings: &Settings, snapshot: &Snapshot, headroom: &Headroom) ->
 #[derive(Clone, Copy)]
 struct Reader<'a> {
     pod: &'a Pod,
-    /// What it had on disk when it began, and what its own growth has put there since.
+    /// The most that it has had on disk since it began.
     pool: f64,
     read: f64,
     rate: f64,
@@ -82,9 +84,7 @@ impl<'a> Reader<'a> {
 
     /// Moves on to a new round, in which it has read nothing yet.
     fn advance(&mut self, step: f64) {
-        let Usage { growth_bytes_per_second: growth, swap_bytes, .. } = self.pod.usage;
-        let grown = self.pool + growth.unwrap_or(0.0) * step;
-        self.pool = self.pool.max(grown.min(swap_bytes.unwrap_or(0) as f64));
+        self.pool = self.pool.max(self.pod.usage.swap_bytes.unwrap_or(0) as f64);
         (self.rate, self.credit) = (0.0, self.credit - step);
     }
 
@@ -93,14 +93,21 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// It reads back what it had in swap while at rest, and has lost nothing since.
+pub fn has_woken(pod: &Pod) -> bool {
+    pod.swap_gain_bytes() == 0
+}
+
+/// The pods that have woken are the cause, and not those that make room for them.
+fn own_part(pod: &Pod, read: f64) -> u64 {
+    whole_bytes(read) / if has_woken(pod) { 1 } else { SQUEEZED }
+}
+
 fn follow_readers<'a>(snapshot: &'a Snapshot, now: Option<&Paging<'a>>, step: f64) -> Vec<Reader<'a>> {
     let mut readers = Reader::carried(snapshot, &snapshot.history.carry);
     readers.iter_mut().for_each(|reader| reader.advance(step));
     if let Some(paging) = now {
-        let mut rates = paging::readers(snapshot, paging);
-        let most = rates.iter().map(|&(_, rate)| rate).fold(0.0, f64::max);
-        rates.retain(|&(_, rate)| rate > most / 20.0);
-        for (pod, rate) in rates {
+        for (pod, rate) in paging::readers(snapshot, paging).into_iter().filter(|&(_, rate)| rate > 0.0) {
             let index = readers.iter().position(|reader| reader.pod.id == pod.id).unwrap_or_else(|| {
                 let cache = if paging.is_swap { 0 } else { pod.usage.page_cache_bytes.unwrap_or(0) };
                 let pool =
@@ -114,7 +121,9 @@ fn follow_readers<'a>(snapshot: &'a Snapshot, now: Option<&Paging<'a>>, step: f6
         }
     }
     readers.retain(|reader| reader.credit > 0.0);
-    readers.sort_by_key(|one| (std::cmp::Reverse(whole_bytes(one.read)), &one.pod.namespace, &one.pod.name));
+    readers.sort_by_key(|one| {
+        (std::cmp::Reverse(own_part(one.pod, one.read)), &one.pod.namespace, &one.pod.name)
+    });
     readers.truncate(MOST_READERS);
     readers
 }
@@ -144,7 +153,7 @@ fn follow_episode(settings: &Settings, snapshot: &Snapshot, ram: u64, now: Optio
             readers
                 .iter()
                 .filter(|reader| reader.repeats() == repeats)
-                .map(|reader| whole_bytes(reader.rate)),
+                .map(|reader| own_part(reader.pod, reader.rate)),
         )
     };
     let rate = per_second(paging.read_rate);
@@ -191,7 +200,7 @@ pub fn faulters<'a>(snapshot: &'a Snapshot, carry: &Extras) -> Vec<Faulter<'a>> 
         let free = snapshot.pods.iter().filter(|pod| !paging::is_confined(pod));
         free.filter_map(|pod| Some((pod, whole_bytes(1000.0 * paging::average_stall(pod)?), None))).collect()
     } else {
-        readers.iter().map(|reader| (reader.pod, whole_bytes(reader.read), Some(reader))).collect()
+        readers.iter().map(|reader| (reader.pod, own_part(reader.pod, reader.read), Some(reader))).collect()
     };
     let whole = total(shares.iter().map(|&(_, share, _)| share));
     let suspects =

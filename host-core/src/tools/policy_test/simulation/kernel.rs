@@ -145,12 +145,14 @@ impl Kernel {
             memory_limit: Some(
                 info.pod_level_limit.or(limits.map(total)).map_or(Limit::Unlimited, Limit::Bytes),
             ),
-            brake: self.brake(
-                key,
-                pod.braked_at,
-                total([pod.ram.0, pod.shmem.0, pod.cache.0]),
-                total([rising(pod.growth), pod.cache_refaults.0]),
-            ).map(|brake| BrakeReading { frozen: pod.frozen, ..brake }),
+            brake: self
+                .brake(
+                    key,
+                    pod.braked_at,
+                    total([pod.ram.0, pod.shmem.0, pod.cache.0]),
+                    total([rising(pod.growth), pod.cache_refaults.0]),
+                )
+                .map(|brake| BrakeReading { frozen: pod.frozen, ..brake }),
             memory_pressure: self.stall(key, "memory", pod.memory_stall),
             io_pressure: self.stall(key, "io", pod.io_stall),
             ..parent_of(&containers.values().map(Box::as_ref).collect::<Vec<&Counters>>())
@@ -185,7 +187,11 @@ impl Kernel {
     fn brake(&mut self, cgroup: &str, limit: Option<Size>, used: u64, wanted: u64) -> Option<BrakeReading> {
         let Size(limit) = limit?;
         let pressing = if used >= limit { wanted } else { 0 };
-        Some(BrakeReading { limit, hits: self.count(cgroup, "high", Rate(pressing))?, ..BrakeReading::default() })
+        Some(BrakeReading {
+            limit,
+            hits: self.count(cgroup, "high", Rate(pressing))?,
+            ..BrakeReading::default()
+        })
     }
 
     fn count(&mut self, cgroup: &str, counter: &'static str, rate: Rate) -> Option<u64> {

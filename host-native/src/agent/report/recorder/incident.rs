@@ -3,7 +3,7 @@
 use std::sync::mpsc::SyncSender;
 
 use swapwarden_core::decide::decision::{Action, Hold};
-use swapwarden_core::decide::remedies::{Braked};
+use swapwarden_core::decide::remedies::Braked;
 
 use super::store::Order;
 use super::{Line, Recent};

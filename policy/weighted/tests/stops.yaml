@@ -1,0 +1,67 @@
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a protected leak is frozen and never capped, and is thawed when the node has room
+protect: {pods: [keep]}
+node: {ram: 16Gi}
+pods:
+  index: {request: 1Gi, ram: 12Gi}
+  leak: {request: 512Mi, ram: 2Gi, growth: 32Mi/s, labels: {keep: "yes"}}
+for: 43s
+throughout: {victim: none, frozen: []}
+steps:
+  - pods: {leak: {brakedAt: 3700Mi}}
+    for: 9s
+    throughout: {victim: none, capped: []}
+    expect: {frozen: [leak]}
+  - pods: {leak: {frozen: true, growth: 0/s}}
+    for: 40m
+    throughout: {victim: none, capped: [], frozen: [leak]}
+  - pods: {index: null}
+    expect: {frozen: []}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a daemon is braked with room to spare, and capped only under pressure
+node: {ram: 16Gi, system: 1Gi, systemGrowth: 32Mi/s, daemon: collector.service}
+pods:
+  index: {request: 1Gi, ram: 12Gi}
+for: 70s
+expect: {braked: [system.slice/collector.service], capped: []}
+steps:
+  - for: 14s
+    throughout: {victim: none}
+    expect: {capped: [system.slice/collector.service]}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a daemon that brake.never names is left alone
+brake: {never: [collector]}
+node: {ram: 16Gi, system: 1Gi, systemGrowth: 32Mi/s, daemon: collector.service}
+pods:
+  index: {request: 1Gi, ram: 12Gi}
+for: 84s
+throughout: {braked: [], victim: none}
+expect: {reasons: {brakes: brake.never names it}}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a leak that can be evicted in time is never capped
+node: {ram: 16Gi}
+pods:
+  index: {request: 1Gi, ram: 12Gi}
+  leak: {request: 512Mi, ram: 2Gi, growth: 32Mi/s, brakedAt: 3360Mi}
+for: 60s
+throughout: {capped: [], frozen: []}
+expect: {victim: leak}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: leaks that outrun their evictions are frozen, and not killed
+node: {ram: 16Gi}
+pods:
+  index: {request: 1Gi, ram: 12Gi}
+  one: {request: 512Mi, ram: 1Gi, growth: 32Mi/s}
+  two: {request: 512Mi, ram: 1Gi, growth: 32Mi/s}
+for: 27s
+throughout: {capped: [], spared: [index]}
+expect: {frozen: [one, two]}
