@@ -14,6 +14,7 @@ INSPECT_PORT = 9736
 # What a policy needs to have seen of a node, to know what is steady on it.
 WATCHING_SECONDS = 15
 TAINT = "swapwarden.io/memory-pressure"
+CHART_TAINT = "status-taint.cluster-autoscaler.kubernetes.io/swapwarden-pressure"
 FULL_TAINT = "status-taint.cluster-autoscaler.kubernetes.io/swapwarden-full"
 POLICY_FILE = "/etc/swapwarden/policy.wasm"
 STATE_FOLDER = "/var/lib/swapwarden"
@@ -23,10 +24,7 @@ ENFORCE: Json = OBSERVE | {
     "eviction": {"bypassBudgets": False, "killWhenApiUnreachable": False},
 }
 PROTECTED_LABEL = {"protected": "yes"}
-BRAKING: Json = ENFORCE | {
-    "brake": {"pods": True, "protected": True, "daemons": True},
-    "protect": {"pods": ["protected=yes"]},
-}
+PROTECTING: Json = ENFORCE | {"protect": {"pods": ["protected=yes"]}}
 
 
 class Agent:

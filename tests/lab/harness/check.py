@@ -56,14 +56,16 @@ class Check(Trial):
         node, result = self._node, self._result
         if not node:
             return
-        lost = removals.find(node, self.agent, node.save_journal())
+        journal = node.save_journal()
+        lost = removals.find(node, self.agent, journal)
         result.removed = [one for one in lost if one.pod not in self._excused or one.by != removals.UNKNOWN]
         result.oom_kills = node.trace.oom_kills()
         result.stayed_ready = node.seconds_not_ready() == 0
         if not self._is_judged:
             return
         self.wrong += verdict.judge(self.expected, result.removed, "agent").faults
-        self.expect(result.oom_kills == 0, "the kernel's OOM killer ran")
+        is_confined = self._expects_cap and "global_oom" not in journal
+        self.expect(result.oom_kills == 0 or is_confined, "the kernel's OOM killer ran")
         self.expect(result.stayed_ready, "the node did not stay Ready")
         self.expect(node.trace.is_live(), "the sampler stopped")
         for finding in self._examine(time.time()):

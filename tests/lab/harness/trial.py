@@ -44,6 +44,7 @@ class Trial(ABC):
         self._node: Node | None = None
         self._excused: set[str] = set()
         self._is_judged = True
+        self._expects_cap = False
 
     @property
     def node(self) -> Node:
@@ -122,6 +123,10 @@ class Trial(ABC):
     def excuse(self, name: str) -> None:
         """The check itself kills this pod's container."""
         self._excused.add(name)
+
+    def expect_cap(self) -> None:
+        """The kernel may kill inside a cause that the agent has capped."""
+        self._expects_cap = True
 
     def measure_only(self) -> None:
         """The check overfills a node with no agent, so its losses are listed and not held against it."""

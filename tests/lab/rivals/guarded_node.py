@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from harness import image, saved_node
-from harness.agent import BRAKING, WATCHING_SECONDS, Agent
+from harness.agent import PROTECTING, WATCHING_SECONDS, Agent
 from harness.cache import cached
 from harness.node import KUBELET_CONFIG, Node
 from harness.paths import BINARY, REPOSITORY
@@ -22,7 +22,7 @@ def build(kind: Kind, mechanism: Mechanism) -> Path:
     inputs: list[str | Path] = [repr((image.identity(base), mechanism))]
     if mechanism.is_swapwarden:
         # Its token lasts for two days.
-        inputs += [BINARY, REPOSITORY / "deploy/rbac.yaml", repr(BRAKING), time.strftime("%F")]
+        inputs += [BINARY, REPOSITORY / "deploy/rbac.yaml", repr(PROTECTING), time.strftime("%F")]
     name = f"node-{kind}-{mechanism.name}"
     return cached(name, inputs, lambda folder: _prepare(base, folder, mechanism), kept=1)
 
@@ -40,7 +40,7 @@ def _prepare(base: Path, folder: Path, mechanism: Mechanism) -> None:
         if mechanism.is_swapwarden:
             # It is saved installed but stopped, and each run starts it with no history.
             agent = Agent(node)
-            agent.start(BRAKING)
+            agent.start(PROTECTING)
             agent.stop()
         else:
             node.machine.run(mechanism.command)

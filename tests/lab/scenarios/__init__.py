@@ -15,6 +15,7 @@ from . import (
     rule,
     small,
     swap_limits,
+    unevictable,
     variants,
 )
 
@@ -32,6 +33,9 @@ CHECKS: dict[str, Scenario] = {
     "brake-crash": brakes.crash,
     "brake-systemd": brakes.daemon_under_systemd,
     "brake-uninstall": brakes.uninstall,
+    "cap-daemon": unevictable.daemon,
+    "cap-budget": unevictable.behind_a_budget,
+    "freeze": unevictable.protected,
     "offload": density.offload_crowded,
     "density-no-swap": density.without_swap,
     "density-kubelet": density.with_limited_swap,
@@ -43,6 +47,7 @@ CHECKS: dict[str, Scenario] = {
     "swap-opt-in": swap_limits.opt_in_then_lower,
     "crun": variants.crun,
     "gvisor": variants.gvisor,
+    "first-page": variants.opt_outs_from_the_first_page,
     "cgroupfs": variants.cgroupfs,
     "drop-in": variants.drop_in,
     "linux-6.1": variants.old_kernel,

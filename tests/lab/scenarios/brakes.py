@@ -1,7 +1,7 @@
 """No brake outlives its reason."""
 
 from harness import helm
-from harness.agent import BRAKING, ENFORCE, WATCHING_SECONDS, Agent
+from harness.agent import ENFORCE, WATCHING_SECONDS, Agent
 from harness.node import Node
 from harness.processes import wait_for
 from harness.saved_node import Kind
@@ -23,7 +23,7 @@ def leak_behind_a_budget(node: Node, agent: Agent) -> None:
 def crash(trial: Trial) -> None:
     """A brake is found again after SIGKILL, and goes at a change of mode and at shutdown."""
     node = trial.restore(Kind.CROWDED)
-    agent = trial.start_agent(BRAKING)
+    agent = trial.start_agent()
     trial.stay_quiet(WATCHING_SECONDS)
     leak_behind_a_budget(node, agent)
     agent.signal("KILL")
@@ -52,7 +52,7 @@ def crash(trial: Trial) -> None:
 def daemon_under_systemd(trial: Trial) -> None:
     """A daemon's brake comes back when systemd overwrites it, and ends in the unit's own MemoryHigh."""
     node = trial.restore(Kind.CROWDED)
-    agent = trial.start_agent(BRAKING)
+    agent = trial.start_agent()
     trial.stay_quiet(WATCHING_SECONDS)
     run = node.machine.run
     run(f"systemd-run --unit {DAEMON} --property MemoryHigh=8G --property MemorySwapMax=0 hog leak=50")
@@ -72,7 +72,7 @@ def uninstall(trial: Trial) -> None:
     node = trial.boot(helm.KUBELET)
     helm.prepare_cluster(node, image)
     agent = helm.Release(node)
-    agent.start({"config": BRAKING})
+    agent.start({"config": ENFORCE})
     node.wait_until_all_started()
     leak_behind_a_budget(node, agent)
     node.machine.run("pkill -STOP -x shielded")

@@ -233,7 +233,7 @@ def budget_leak(trial: Trial) -> None:
 
 
 def protected_leak(trial: Trial) -> None:
-    """A pod leaks that the agent's config protects, and lets it brake"""
+    """A pod leaks that the agent's config protects"""
     pod = replace(_leaker(trial.dice), labels=PROTECTED_LABEL)
     trial.begin(Kind.CROWDED).create(pod)
     steps.endure(trial, pod.name, SHIELDED_SECONDS)

@@ -8,7 +8,7 @@ import tempfile
 from urllib.parse import urlencode
 
 from harness import helm, policies
-from harness.agent import ENFORCE, TAINT
+from harness.agent import CHART_TAINT, ENFORCE
 from harness.json_lines import Json
 from harness.node import Node
 from harness.paths import BINARY
@@ -53,7 +53,7 @@ def release(trial: Trial) -> None:
     agent.wait_for_record("decision", 30, policy="largest-request", pressure="soft")
     limit = node.machine.run(f"cat {node.cgroup('over-request')}/memory.swap.max")
     trial.expect(limit == "0", "the pod could not write a swap limit")
-    wait_for("the taint", lambda: node.taint_history(TAINT)[-1], 30)
+    wait_for("the taint", lambda: node.taint_history(CHART_TAINT)[-1], 30)
 
 
 def _check_inspect_port(trial: Trial, node: Node, agent: helm.Release) -> None:

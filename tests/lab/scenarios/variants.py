@@ -3,6 +3,7 @@
 import json
 import time
 from dataclasses import replace
+from functools import partial
 
 from harness import image
 from harness.agent import ENFORCE
@@ -10,9 +11,10 @@ from harness.machine import Machine
 from harness.node import KUBELET_CONFIG, Node
 from harness.processes import wait_for
 from harness.trial import Trial
+from harness.workloads import Pod
 
 from . import small
-from .swap_limits import SWAP_LIMIT
+from .swap_limits import SWAP, SWAP_LIMIT
 
 CONTAINERD = "/etc/containerd/config.toml"
 ASKED_MIB = 200
@@ -24,6 +26,14 @@ RUNSC = """
 runtime_type = "io.containerd.runc.v2"
 options = { BinaryName = "/usr/local/bin/runsc-on-host-network", SystemdCgroup = true }
 """
+CRUN = """
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.crun]
+runtime_type = "io.containerd.runc.v2"
+options = { BinaryName = "crun", SystemdCgroup = true }
+"""
+# By the name of their class. runc needs none.
+RUNTIMES = {"runc": "", "crun": "crun", "gvisor": "gvisor"}
+STARTS_EACH = 17
 
 
 def crun(trial: Trial) -> None:
@@ -90,24 +100,68 @@ def zswap(trial: Trial) -> None:
 
 def gvisor(trial: Trial) -> None:
     """gVisor: a swap limit is reported as not in force, and only the leak goes."""
-
-    def add_runsc(machine: Machine) -> None:
-        wrapper = '#!/bin/sh\nexec runsc --network=host "$@"\n'
-        machine.write("/usr/local/bin/runsc-on-host-network", wrapper, 0o755)
-        machine.write(CONTAINERD, machine.read(CONTAINERD).decode() + RUNSC)
-        machine.run("systemctl restart containerd")
-
-    node = trial.boot(before_kubelet=add_runsc)
+    node = _boot_with_every_runtime(trial)
     trial.start_agent()
-    node.api.create(
-        "/apis/node.k8s.io/v1/runtimeclasses", {"metadata": {"name": "gvisor"}, "handler": "runsc"}
-    )
     node.start(replace(LEAK, arguments="hot=20 leak=60", request=100, runtime_class="gvisor"))
     wait_for("a SwapLimitUnbound Event", lambda: "SwapLimitUnbound" in node.event_reasons(LEAK.name), 60)
     decision = trial.expect_eviction(LEAK.name, 300)
     swap = max(usage.swap for usage in node.usage(LEAK.name))
     trial.note(f"{decision['pressure']} {decision['signal']}; {swap:.0f} MiB swapped")
     trial.stay_quiet()
+
+
+def opt_outs_from_the_first_page(trial: Trial) -> None:
+    """Under runc, crun and gVisor, no byte of a pod that opts out reaches swap in 50 starts and restarts."""
+    node = _boot_with_every_runtime(trial)
+    agent = trial.start_agent(ENFORCE | {"settings": {"swap-for": {"secret=yes": "none"}}})
+    # It does not fit under its own limit. So it swaps from its start, or is killed and started again.
+    greedy = Pod("greedy", "cold=160 rest=1000", request=96, limit=128, restarts=True)
+    trial.measure_only()
+    for runtime, runtime_class in RUNTIMES.items():
+        twin = replace(greedy, name=f"{runtime}-twin", runtime_class=runtime_class)
+        ways = [replace(twin, annotations={SWAP: "disabled"}), replace(twin, labels={"secret": "yes"})]
+        pods = [replace(ways[number % 2], name=f"{runtime}-{number}") for number in range(6)]
+        node.create(twin, *pods)
+        wait_for(f"starts under {runtime}", partial(_reload_until_started, node, pods), 420, pause=5)
+        swapped = max(_swap_peak(node, pod) for pod in pods)
+        trial.expect(swapped == 0, f"{swapped} bytes reached swap under {runtime}")
+        trial.expect(_swap_peak(node, twin) > 0, f"the twin did not swap under {runtime}")
+        trial.note(f"{runtime}: {_starts(node, pods)} starts, {swapped} bytes swapped")
+        node.api.kubectl("delete", "pod", twin.name, *(pod.name for pod in pods), "--now", "--wait=false")
+    trial.expect(not agent.evictions(), "a pod was evicted")
+
+
+def _starts(node: Node, pods: list[Pod]) -> int:
+    statuses = (one for pod in pods for one in node.pod(pod.name)["status"].get("containerStatuses", []))
+    return sum(
+        one["restartCount"] + 1 for one in statuses if one["lastState"] or "waiting" not in one["state"]
+    )
+
+
+def _reload_until_started(node: Node, pods: list[Pod]) -> bool:
+    node.machine.run("systemctl daemon-reload")
+    return _starts(node, pods) >= STARTS_EACH
+
+
+def _swap_peak(node: Node, pod: Pod) -> int:
+    """The most that the kernel has ever counted for the whole pod, in bytes."""
+    uid = node.uids[pod.name].replace("-", "_")
+    return int(node.machine.run(f"cat /sys/fs/cgroup/kubepods.slice/*/*{uid}.slice/memory.swap.peak"))
+
+
+def _boot_with_every_runtime(trial: Trial) -> Node:
+    def add_runtimes(machine: Machine) -> None:
+        wrapper = '#!/bin/sh\nexec runsc --network=host "$@"\n'
+        machine.write("/usr/local/bin/runsc-on-host-network", wrapper, 0o755)
+        machine.write(CONTAINERD, machine.read(CONTAINERD).decode() + RUNSC + CRUN)
+        machine.run("systemctl restart containerd")
+
+    node = trial.boot(before_kubelet=add_runtimes)
+    for name, handler in {"gvisor": "runsc", "crun": "crun"}.items():
+        node.api.create(
+            "/apis/node.k8s.io/v1/runtimeclasses", {"metadata": {"name": name}, "handler": handler}
+        )
+    return node
 
 
 def _set_runc_options(machine: Machine, options: str) -> None:
