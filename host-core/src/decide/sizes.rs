@@ -184,10 +184,12 @@ impl Sizes {
                 .extend(trends::readings(&points).map(|(name, figure)| (format!("{prefix}{name}"), figure)));
             let recent = points.iter().take_while(|point| point.age <= PEAK_SECONDS);
             let fall = recent.map(|point| point.bytes - bytes as f64).fold(0.0, f64::max);
-            let swapped = party.rest.zip(series.rest).map(|(now, rest)| now.swap.saturating_sub(rest.swap));
-            let changes = [("below-peak-bytes", fall), ("swap-gain-bytes", swapped.unwrap_or(0) as f64)];
-            let notable =
-                changes.into_iter().filter(|(_, bytes)| prefix.is_empty() && *bytes >= STEP_BYTES as f64);
+            let swapped =
+                party.rest.zip(series.rest).map_or(0.0, |(now, rest)| now.swap as f64 - rest.swap as f64);
+            let changes = [("below-peak-bytes", fall), ("swap-gain-bytes", swapped)];
+            let notable = changes
+                .into_iter()
+                .filter(|(_, bytes)| prefix.is_empty() && bytes.abs() >= STEP_BYTES as f64);
             extras.extend(notable.map(|(name, bytes)| (name.into(), bytes)));
             add_highs(extras, prefix, &points)
         };

@@ -37,6 +37,11 @@ impl Pod {
     pub fn swap_gain_bytes(&self) -> u64 {
         lookup(&self.extras, "swap-gain-bytes").map_or(0, |&bytes| whole_bytes(bytes))
     }
+
+    /// How much less it has there than at that time.
+    pub fn swap_fall_bytes(&self) -> u64 {
+        lookup(&self.extras, "swap-gain-bytes").map_or(0, |&bytes| whole_bytes(-bytes))
+    }
 }
 
 impl Marks {

@@ -103,6 +103,7 @@ impl SwapRules {
 /// `None` if the pod's own annotations refuse all swap.
 fn allot(selector: &Selector, swap: &Allotment, pod: &Pod, container: &Container) -> Option<ContainerLimit> {
     let asked = match (&pod.swap_choice, &container.swap_ask) {
+        _ if swap.is_none() => u64::MAX,
         (SwapChoice::Disabled | SwapChoice::Malformed(_), _) | (_, SwapAsk::Malformed(_)) => return None,
         (_, SwapAsk::Bytes(bytes)) => *bytes,
         (_, SwapAsk::Unstated) => u64::MAX,

@@ -65,3 +65,32 @@ pods:
 for: 27s
 throughout: {capped: [], spared: [index]}
 expect: {frozen: [one, two]}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a protected pod that creeps is not frozen because a job has just given memory back
+protect: {pods: [keep]}
+node: {ram: 16Gi}
+pods:
+  job: {request: 1Gi, ram: 14Gi}
+  logs: {request: 64Mi, ram: 300Mi, labels: {keep: "yes"}}
+for: 1m
+steps:
+  - pods: {job: {ram: 9Gi}, other: {request: 2Gi, ram: 2Gi}, logs: {growth: 1Mi/s}}
+    for: 2m
+    throughout: {level: none, braked: []}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a pod that was frozen beside the cause is thawed, though the shortage lasts
+protect: {pods: [keep]}
+node: {ram: 16Gi}
+pods:
+  index: {request: 12Gi, ram: 11Gi}
+  cache: {request: 512Mi, ram: 1Gi}
+  leak: {request: 512Mi, ram: 2Gi, growth: 32Mi/s, labels: {keep: "yes"}}
+for: 50s
+steps:
+  - pods: {leak: {brakedAt: 3Gi, frozen: true, growth: 0/s}, cache: {brakedAt: 1Gi, frozen: true}}
+    for: 3s
+    expect: {level: hard, frozen: [leak]}

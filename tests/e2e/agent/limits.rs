@@ -161,7 +161,7 @@ fn an_opt_out_binds_the_pods_own_cgroup_from_its_birth_until_it_is_withdrawn() {
     let node = LiveNode::new();
     let of_pod = |cgroup: String| cgroup + "/memory.swap.max";
     let plain = of_pod(node.add_pod("plain", 256, 100, json!({})));
-    let by_rule = node.add_pod("jvm", 256, 500, json!({}));
+    let by_rule = node.add_pod("jvm", 256, 500, json!({"swapwarden.io/swap-limit": "2 GB"}));
     let misspelt = of_pod(node.add_pod("misspelt", 256, 100, json!({"swapwarden.io/swap": "Disabled"})));
     let mut config = enforce();
     config["settings"] = json!({"swap-for": {"app=jvm": "none"}});

@@ -14,7 +14,7 @@ from harness.workloads import Pod
 LEAK = Pod("subject", "hot=10 leak=48 threads=48", request=200)
 LONGEST_SECONDS = 600
 # Past brake.maxSeconds.
-FROZEN_SECONDS = 35 * 60
+WATCHED_SECONDS = 35 * 60
 
 
 def daemon(trial: Trial) -> None:
@@ -48,16 +48,18 @@ def _expect_capped(trial: Trial) -> None:
 
 
 def protected(trial: Trial) -> None:
-    """A protected pod leaks past its brake: it stays frozen for 35 minutes, through an agent's restart."""
+    """A protected pod leaks past its brake: it is frozen, and held for 35 minutes, through a restart."""
     node = trial.restore(Kind.CROWDED)
     agent = trial.start_agent(PROTECTING)
     trial.stay_quiet(WATCHING_SECONDS)
     node.create(replace(LEAK, labels=PROTECTED_LABEL))
-    frozen = agent.wait_for_record("brake", steps.LONGEST_SECONDS, state="frozen")
+    braked = agent.wait_for_record("brake", steps.LONGEST_SECONDS, state="set")
+    frozen = agent.wait_for_record("brake", 2 * LONGEST_SECONDS, state="frozen")
+    trial.note(f"frozen {frozen['time'] - braked['time']:.0f} s after its first brake")
     trial.stay_quiet(60)
     agent.restart()
     agent.wait_until_ready()
-    trial.stay_quiet(frozen["time"] + FROZEN_SECONDS - time.time())
+    trial.stay_quiet(braked["time"] + WATCHED_SECONDS - time.time())
     trial.prove(Reached(LEAK.name, 500))
     trial.expect(_is_frozen(agent), "it is not frozen any more")
     trial.expect(not agent.records("brake", state="capped"), "it was capped")

@@ -56,8 +56,8 @@ pub struct Brakes<'a> {
     held: HashMap<Place, Held>,
     /// A place gets no new value until its release has ended, or the two would undo each other.
     releases: HashMap<Place, Work>,
-    /// The cgroups whose release has failed, which is said once.
-    stuck: HashSet<PathBuf>,
+    /// Those whose release has failed, which is said once.
+    stuck: HashSet<Place>,
 }
 
 /// Each control's wanted value, and the one in force.
@@ -81,7 +81,7 @@ impl<'a> Brakes<'a> {
     /// Releases all that these decisions do not keep.
     pub fn apply(&mut self, decisions: &[BrakeDecision]) {
         let ended: Vec<(Place, Work)> = self.releases.extract_if(|_, work| work.is_finished()).collect();
-        ended.into_iter().for_each(|((path, _), work)| self.note_release(path, outcome(work)));
+        ended.into_iter().for_each(|(place, work)| self.note_release(place, outcome(work)));
         let root = &self.shared.options.root;
         let pods = std::cell::LazyCell::new(|| cgroups::pods_by_uid(root));
         let mut before = std::mem::take(&mut self.held);
@@ -113,17 +113,21 @@ impl<'a> Brakes<'a> {
         let own = place.clone();
         match in_thread(move || release(&own, held.write)) {
             Ok(work) => drop(self.releases.insert(place, work)),
-            Err(error) => self.note_release(place.0, Err(error)),
+            Err(error) => self.note_release(place, Err(error)),
         }
     }
 
-    fn note_release(&mut self, path: PathBuf, outcome: Result<()>) {
+    /// One that has failed is tried again in the next round.
+    fn note_release(&mut self, place: Place, outcome: Result<()>) {
+        if outcome.is_err() {
+            self.held.entry(place.clone()).or_default();
+        }
         match outcome {
-            Ok(()) => _ = self.stuck.remove(&path),
-            Err(error) if self.stuck.insert(path.clone()) => {
+            Ok(()) => _ = self.stuck.remove(&place),
+            Err(error) if self.stuck.insert(place.clone()) => {
                 let message = format!(
                     "The brake on {} cannot be released: {error:#}. Run `swapwarden agent release` on the node, as root",
-                    path.display()
+                    place.0.display()
                 );
                 tracing::error!("{message}");
                 self.shared.metrics.count_brake("failed");

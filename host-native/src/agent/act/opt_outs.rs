@@ -37,19 +37,23 @@ struct Seen {
 struct Keeper<'a> {
     shared: &'a Shared,
     watcher: Option<OwnedFd>,
+    /// After a boot, there is nothing to watch until the kubelet has started.
+    has_kubepods: bool,
     /// `None` until the first sweep in a mode that writes.
     seen: Option<HashMap<PathBuf, Seen>>,
 }
 
 pub fn run(shared: &Shared) {
     let watcher = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
-    let (mut keeper, mut round_at) = (Keeper { shared, watcher, seen: None }, None);
+    let (mut keeper, mut round_at) = (Keeper { shared, watcher, has_kubepods: false, seen: None }, None);
     while !shared.is_stopping() {
         keeper.sweep();
-        let pause = match (&keeper.watcher, round_at) {
-            (None, _) if keeper.seen.is_some() => UNWATCHED_SWEEP,
-            (_, Some(_)) => SETTLING,
-            _ => SWEEP,
+        let pause = match round_at {
+            _ if keeper.seen.is_some() && (keeper.watcher.is_none() || !keeper.has_kubepods) => {
+                UNWATCHED_SWEEP
+            }
+            Some(_) => SETTLING,
+            None => SWEEP,
         };
         shared
             .opt_outs_changed
@@ -72,6 +76,7 @@ impl Keeper<'_> {
         }
         let (decided, mut seen) = (self.shared.progress().opt_outs.clone(), HashMap::new());
         let kubepods = cgroups::kubepods(&self.shared.options.root);
+        self.has_kubepods = kubepods.is_some();
         // A watch comes before the look that it stands in for, so that no change falls between them.
         for parent in kubepods.iter().flat_map(|kubepods| cgroups::pods_parents(kubepods)) {
             self.watch(&parent, WatchFlags::CREATE);
@@ -81,8 +86,9 @@ impl Keeper<'_> {
             if earlier.is_none() {
                 self.watch(&cgroup, WatchFlags::CREATE);
             }
-            let Seen { is_closed: was_closed, has_failed } =
-                earlier.unwrap_or(Seen { is_closed: before.as_ref().map(|_| true), has_failed: false });
+            let is_new_or_ours = || before.is_some() || Control::Swap.record(&cgroup).is_some();
+            let Seen { is_closed: was_closed, has_failed } = earlier
+                .unwrap_or_else(|| Seen { is_closed: is_new_or_ours().then_some(true), has_failed: false });
             let is_closed = decided.get(&uid).copied().or(was_closed);
             let outcome = match is_closed {
                 Some(true) => self.close(&uid, &cgroup),

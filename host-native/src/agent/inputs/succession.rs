@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use k8s_openapi::api::apps::v1::DaemonSet;
-use k8s_openapi::api::core::v1::{NodeSelectorRequirement, PodSpec};
+use k8s_openapi::api::core::v1::{NodeSelectorRequirement, PodSpec, Taint};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use kube::core::{Selector, SelectorExt};
 use kube::{Api, Client};
@@ -24,26 +24,42 @@ pub enum Successor {
 
 /// Asks the DaemonSet of the agent's own pod.
 pub async fn of_this_agent(shared: &Shared, client: Client) -> Successor {
-    let (owner, labels) = {
+    let (owner, labels, taints) = {
         let cluster = shared.cluster();
         let pod =
             cluster.pods.as_ref().zip(shared.options.pod_uid.as_ref()).and_then(|(pods, uid)| pods.get(uid));
         let pod = pod.filter(|pod| pod.owner_kind.as_deref() == Some("DaemonSet"));
         let owner = pod.and_then(|pod| Some((pod.namespace.clone(), pod.owner_name.clone()?)));
-        (owner, cluster.node.as_ref().map(|node| node.labels.clone()))
+        (owner, cluster.node.as_ref().map(|node| node.labels.clone()), cluster.taints.clone())
     };
     let Some(((namespace, name), labels)) = owner.zip(labels) else { return Successor::Unknown };
     match timeout(PATIENCE, Api::<DaemonSet>::namespaced(client, &namespace).get(&name)).await {
         Ok(Ok(set)) => {
             let spec = set.spec.template.spec;
-            let stays =
-                set.metadata.deletion_timestamp.is_none() && spec.is_some_and(|spec| runs_on(spec, &labels));
+            let stays = set.metadata.deletion_timestamp.is_none()
+                && spec.is_some_and(|spec| tolerates(&spec, &taints) && runs_on(spec, &labels));
             if stays { Successor::Expected } else { Successor::None }
         }
         // Helm takes the permissions away before it deletes the DaemonSet.
         Ok(Err(kube::Error::Api(status))) if matches!(status.code, 401 | 403 | 404) => Successor::None,
         _ => Successor::Unknown,
     }
+}
+
+/// A DaemonSet tolerates Kubernetes' own taints unasked.
+fn tolerates(spec: &PodSpec, taints: &[Taint]) -> bool {
+    let fits = |wanted: &Option<String>, text: &str| {
+        wanted.as_deref().is_none_or(|wanted| [text, ""].contains(&wanted))
+    };
+    let mut binding = taints
+        .iter()
+        .filter(|one| one.effect != "PreferNoSchedule" && !one.key.starts_with("node.kubernetes.io/"));
+    binding.all(|taint| {
+        spec.tolerations.iter().flatten().any(|one| {
+            let has_value = one.operator.as_deref() == Some("Exists") || one.value == taint.value;
+            has_value && fits(&one.key, &taint.key) && fits(&one.effect, &taint.effect)
+        })
+    })
 }
 
 /// A condition that a label selector cannot state, such as `Gt`, counts as not met.

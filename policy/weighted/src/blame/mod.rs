@@ -77,10 +77,12 @@ impl<'a> Case<'a> {
 
         let thrashes = assessment.conditions.iter().any(|condition| condition == thrashing::SIGNAL);
         let faulters = if thrashes { thrashing::faulters(snapshot, &assessment.carry) } else { Vec::new() };
-        let have_woken = faulters.iter().any(|one| thrashing::has_woken(one.pod));
-        let missing = match total(snapshot.pods.iter().map(Pod::swap_gain_bytes)) {
-            lost if thrashes && !have_woken && lost > 0 => lost,
-            _ => total(faulters.iter().map(|faulter| faulter.missing)),
+        // Pods that wake take RAM from others as they read their memory back. Otherwise something else has squeezed them.
+        let lost = total(snapshot.pods.iter().map(Pod::swap_gain_bytes));
+        let have_woken = total(faulters.iter().map(|one| one.pod.swap_fall_bytes())) >= lost / 4;
+        let missing = match thrashes && !have_woken {
+            true => lost,
+            false => total(faulters.iter().map(|one| total([one.missing, one.pod.swap_fall_bytes()]))),
         };
         // The node had ample room when it had twice its threshold. Under thrashing, when nothing was missing.
         let unit = headroom.threshold.max(excess::material_size(node));

@@ -82,7 +82,15 @@ impl<'a> Case<'a> {
         let Some(least) = least.filter(|_| culprits.iter().all(|one| !one.pod.was_reprieved())) else {
             return Vec::new();
         };
-        let needed = total([self.room_to_limits(culprits), self.needed(culprits)]);
+        // What one replica has done, the others can do too.
+        let is_alike = |pod: &&Pod| {
+            let shares_line =
+                |one: &Culprit| (&one.pod.namespace, one.pod.workload()) == (&pod.namespace, pod.workload());
+            culprits.iter().any(|one| one.pod.id == pod.id || (pod.workload().is_some() && shares_line(one)))
+        };
+        let rooms = self.snapshot.pods.iter().filter(is_alike);
+        let rooms = rooms.map(|pod| excess::room_to_limit(&self.settings.swap, &self.snapshot.node, pod));
+        let needed = total(rooms.chain([self.needed(culprits)]));
         let lesser = self.snapshot.pods.iter().filter(|pod| importance(pod) < importance(least));
         let enough = lesser.filter(|pod| excess::in_ram(pod) > 0 && self.frees(pod) >= needed);
         let words = |pod: &Pod| {

@@ -24,8 +24,10 @@ const SUFFERING_SECONDS: f64 = 5.0;
 const CALM: &str = "others-calm-seconds";
 const PACED: &str = "paced-seconds";
 
-fn has_stopped(brake: Option<Brake>, sizes: Option<Sizes>) -> bool {
-    brake.is_some() && sizes.is_none_or(|sizes| sizes.gain(STOPPED.1) < STOPPED.0)
+/// One that leaks again after a restart sets no new high, so its present growth counts too.
+fn grows(usage: &Usage, sizes: Option<Sizes>) -> bool {
+    let lately = sizes.map_or(0, |sizes| sizes.gain(STOPPED.1));
+    lately.max(whole_bytes(usage.growth_bytes_per_second.unwrap_or(0.0))) >= STOPPED.0
 }
 
 pub fn plan(case: &Case, context: &RemedyContext) -> BrakePlan {
@@ -83,6 +85,9 @@ fn pods<'a>(case: &Case<'a>) -> Vec<Suspect<'a>> {
             _ if brake.is_some_and(is_pressed) => "it has not settled yet".into(),
             _ => return None,
         };
+        // Nothing can be taken back from a protected pod. So it leaves the others room to return to their peaks, up to
+        // as much as it has just taken.
+        let for_others = below_peaks.saturating_sub(pod.below_peak_bytes()).min(risen.unwrap_or(0));
         // A pod that its own limits stop in time needs no brake.
         let can_take = excess::room_to_limit(&settings.swap, &snapshot.node, pod);
         (reads.is_some() || total([can_take, headroom.threshold]) >= headroom.available).then(|| Suspect {
@@ -95,10 +100,9 @@ fn pods<'a>(case: &Case<'a>) -> Vec<Suspect<'a>> {
             words,
             growth: rate,
             rate: rate.max(risen.map_or(0.0, |risen| risen as f64 / rising.seconds)),
-            // Nothing can be taken back from a protected pod, so it leaves the others room to return to their peaks.
-            reserve: total([headroom.threshold, if pod.protected { below_peaks } else { 0 }]),
+            reserve: total([headroom.threshold, if pod.protected { for_others } else { 0 }]),
             stands_still: reads.is_some(),
-            has_stopped: has_stopped(brake, marks.of_pod(pod)),
+            has_stopped: brake.is_some() && !grows(&pod.usage, marks.of_pod(pod)),
         })
     };
     let mut suspects: Vec<Suspect> = snapshot.pods.iter().filter_map(suspect).collect();
@@ -122,8 +126,7 @@ fn daemons(case: &Case, daemons: &[Daemon]) -> Vec<Suspect<'static>> {
     let (charged, marks) = (case.daemons(), case.snapshot.history.marks());
     let suspect = |daemon: &Daemon| {
         let sizes = marks.of_cgroups(&case.snapshot.node).find(|(cgroup, _)| *cgroup == daemon.cgroup);
-        let (brake, sizes) = (daemon.brake(), sizes.map(|(_, sizes)| sizes));
-        let grows = sizes.as_ref().is_some_and(|sizes| sizes.gain(STOPPED.1) >= STOPPED.0);
+        let (brake, grows) = (daemon.brake(), grows(&daemon.usage, sizes.map(|(_, sizes)| sizes)));
         let charge = charged.iter().find(|(cgroup, _)| *cgroup == daemon.cgroup);
         let growth = daemon.usage.growth_bytes_per_second.unwrap_or(0.0).max(0.0);
         let words = match charge {
@@ -145,7 +148,7 @@ fn daemons(case: &Case, daemons: &[Daemon]) -> Vec<Suspect<'static>> {
             rate: growth,
             reserve: case.headroom.threshold.saturating_mul(2),
             stands_still: true,
-            has_stopped: has_stopped(brake, sizes),
+            has_stopped: brake.is_some() && !grows,
         })
     };
     daemons.iter().filter_map(suspect).collect()
@@ -178,7 +181,11 @@ fn in_one_sample(case: &Case, context: &RemedyContext) -> Vec<BrakeOrder> {
         let fresh = fresh.map(|held| {
             BrakeOrder::new(Subject::Pod(pod.id), whole_bytes(held as f64 / bite), "it is an offender")
         });
-        pod.brake().map(|brake| keep(Subject::Pod(pod.id), brake)).or(fresh)
+        let mut order = pod.brake().map(|brake| keep(Subject::Pod(pod.id), brake)).or(fresh)?;
+        if pod.is_frozen() {
+            order.freeze();
+        }
+        Some(order)
     });
     let daemons = context.daemons.iter().filter_map(|one| Some(keep(Subject::Daemon(one.id), one.brake()?)));
     pods.chain(daemons).collect()

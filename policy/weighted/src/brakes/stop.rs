@@ -36,7 +36,7 @@ pub fn add<'a>(
             order.cap_at(total([one.held, headroom.bytes(), freed]).saturating_sub(left));
             freed = total([freed, one.held]);
         } else if one.pod.is_some_and(|pod| {
-            let stays = pod.is_frozen() && !is_leaving;
+            let stays = pod.is_frozen() && !is_leaving && (one.is_cause || is_protected);
             headroom.bytes()
                 < if stays { one.reserve } else { total([left, one.reserve - headroom.threshold]) }
         }) {

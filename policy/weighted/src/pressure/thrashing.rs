@@ -93,14 +93,9 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// It reads back what it had in swap while at rest, and has lost nothing since.
-pub fn has_woken(pod: &Pod) -> bool {
-    pod.swap_gain_bytes() == 0
-}
-
 /// The pods that have woken are the cause, and not those that make room for them.
 fn own_part(pod: &Pod, read: f64) -> u64 {
-    whole_bytes(read) / if has_woken(pod) { 1 } else { SQUEEZED }
+    whole_bytes(read) / if pod.swap_gain_bytes() == 0 { 1 } else { SQUEEZED }
 }
 
 fn follow_readers<'a>(snapshot: &'a Snapshot, now: Option<&Paging<'a>>, step: f64) -> Vec<Reader<'a>> {
