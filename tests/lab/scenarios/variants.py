@@ -1,6 +1,7 @@
 """The small node with other runtimes, drivers, kernels and kubelet set-ups."""
 
 import json
+import re
 import time
 from dataclasses import replace
 from functools import partial
@@ -31,9 +32,9 @@ CRUN = """
 runtime_type = "io.containerd.runc.v2"
 options = { BinaryName = "crun", SystemdCgroup = true }
 """
-# By the name of their class. runc needs none.
-RUNTIMES = {"runc": "", "crun": "crun", "gvisor": "gvisor"}
-STARTS_EACH = 17
+# For each runtime its class, its number of pods, and their starts in all. runc's shim does not see that a sandbox
+# of gVisor's has been killed, so none of those starts again.
+RUNTIMES = {"gvisor": ("gvisor", 4, 4), "runc": ("", 8, 23), "crun": ("crun", 8, 23)}
 
 
 def crun(trial: Trial) -> None:
@@ -117,12 +118,12 @@ def opt_outs_from_the_first_page(trial: Trial) -> None:
     # It does not fit under its own limit. So it swaps from its start, or is killed and started again.
     greedy = Pod("greedy", "cold=160 rest=1000", request=96, limit=128, restarts=True)
     trial.measure_only()
-    for runtime, runtime_class in RUNTIMES.items():
+    for runtime, (runtime_class, count, starts) in RUNTIMES.items():
         twin = replace(greedy, name=f"{runtime}-twin", runtime_class=runtime_class)
         ways = [replace(twin, annotations={SWAP: "disabled"}), replace(twin, labels={"secret": "yes"})]
-        pods = [replace(ways[number % 2], name=f"{runtime}-{number}") for number in range(6)]
+        pods = [replace(ways[number % 2], name=f"{runtime}-{number}") for number in range(count)]
         node.create(twin, *pods)
-        wait_for(f"starts under {runtime}", partial(_reload_until_started, node, pods), 420, pause=5)
+        wait_for(f"starts under {runtime}", partial(_reload_until_started, node, pods, starts), 420, pause=10)
         swapped = max(_swap_peak(node, pod) for pod in pods)
         trial.expect(swapped == 0, f"{swapped} bytes reached swap under {runtime}")
         trial.expect(_swap_peak(node, twin) > 0, f"the twin did not swap under {runtime}")
@@ -132,21 +133,27 @@ def opt_outs_from_the_first_page(trial: Trial) -> None:
 
 
 def _starts(node: Node, pods: list[Pod]) -> int:
+    """A first start counts once the kernel has killed it at the pod's limit."""
     statuses = (one for pod in pods for one in node.pod(pod.name)["status"].get("containerStatuses", []))
-    return sum(
-        one["restartCount"] + 1 for one in statuses if one["lastState"] or "waiting" not in one["state"]
+    restarts: int = sum(one["restartCount"] for one in statuses)
+    events = node.machine.run(
+        f"cat {' '.join(f'{_cgroup(node, pod)}/memory.events' for pod in pods)} || true"
     )
+    return restarts + len(re.findall(r"^oom_kill [1-9]", events, re.MULTILINE))
 
 
-def _reload_until_started(node: Node, pods: list[Pod]) -> bool:
+def _reload_until_started(node: Node, pods: list[Pod], starts: int) -> bool:
     node.machine.run("systemctl daemon-reload")
-    return _starts(node, pods) >= STARTS_EACH
+    return _starts(node, pods) >= starts
 
 
 def _swap_peak(node: Node, pod: Pod) -> int:
     """The most that the kernel has ever counted for the whole pod, in bytes."""
-    uid = node.uids[pod.name].replace("-", "_")
-    return int(node.machine.run(f"cat /sys/fs/cgroup/kubepods.slice/*/*{uid}.slice/memory.swap.peak"))
+    return int(node.machine.run(f"cat {_cgroup(node, pod)}/memory.swap.peak"))
+
+
+def _cgroup(node: Node, pod: Pod) -> str:
+    return f"/sys/fs/cgroup/kubepods.slice/*/*{node.uids[pod.name].replace('-', '_')}.slice"
 
 
 def _boot_with_every_runtime(trial: Trial) -> Node:
