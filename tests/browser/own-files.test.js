@@ -124,7 +124,7 @@ test("a config chooses the policy, and an export says what it leaves out", async
   assert.equal(await playground.act("memory-first"), "Evicts innocent");
   assert.match(
     await playground.exported("config"),
-    /^# .* without its overrides.*policy: memory-first.*app: besteffort/s,
+    /^# .* without its overrides.*policy: memory-first.*app=besteffort/s,
   );
 });
 

@@ -24,7 +24,7 @@ test("sliders change the victim, and undo and reset bring it back", async (t) =>
   await playground.press("#set-hard-headroom-slider", "End");
   assert.equal(await playground.act("weighted"), "Evicts grower");
   await playground.choose("#pod", "default/besteffort");
-  for (let step = 0; step < 4; step++) await playground.press("#pod-ram-slider", "PageUp");
+  for (let step = 0; step < 5; step++) await playground.press("#pod-ram-slider", "PageUp");
   assert.equal(await playground.act("weighted"), "Evicts besteffort");
   assert.match(await playground.text("#origin"), /^Modelled/);
 

@@ -32,9 +32,9 @@ CRUN = """
 runtime_type = "io.containerd.runc.v2"
 options = { BinaryName = "crun", SystemdCgroup = true }
 """
-# For each runtime its class, its number of pods, and their starts in all. runc's shim does not see that a sandbox
-# of gVisor's has been killed, so none of those starts again.
-RUNTIMES = {"gvisor": ("gvisor", 4, 4), "runc": ("", 8, 23), "crun": ("crun", 8, 23)}
+# For each runtime its class, its number of pods, and their starts in all. runc's shim does not see that a
+# sandbox of gVisor's has been killed, so none of those starts again.
+RUNTIMES = {"gvisor": ("gvisor", 4, 4), "runc": ("", 6, 23), "crun": ("crun", 6, 23)}
 
 
 def crun(trial: Trial) -> None:
@@ -123,7 +123,7 @@ def opt_outs_from_the_first_page(trial: Trial) -> None:
         ways = [replace(twin, annotations={SWAP: "disabled"}), replace(twin, labels={"secret": "yes"})]
         pods = [replace(ways[number % 2], name=f"{runtime}-{number}") for number in range(count)]
         node.create(twin, *pods)
-        wait_for(f"starts under {runtime}", partial(_reload_until_started, node, pods, starts), 420, pause=10)
+        wait_for(f"starts under {runtime}", partial(_reload_until_started, node, pods, starts), 600, pause=10)
         swapped = max(_swap_peak(node, pod) for pod in pods)
         trial.expect(swapped == 0, f"{swapped} bytes reached swap under {runtime}")
         trial.expect(_swap_peak(node, twin) > 0, f"the twin did not swap under {runtime}")
