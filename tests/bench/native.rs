@@ -8,8 +8,6 @@ pub mod kubelet;
 pub mod memory_first;
 #[path = "../../policy/swap-signal/src/lib.rs"]
 pub mod swap_signal;
-#[path = "../../policy/weighted/src/lib.rs"]
-pub mod weighted;
 
 use swapwarden_core::base::api as host;
 use swapwarden_sdk::settings::Settings;

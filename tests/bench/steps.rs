@@ -27,7 +27,7 @@ const POLICIES: [(&str, Native); 5] = [
     ("accessible-swap", native::decide::<native::accessible_swap::AccessibleSwap>),
     ("memory-first", native::decide::<native::memory_first::MemoryFirst>),
     ("swap-signal", native::decide::<native::swap_signal::SwapSignal>),
-    ("weighted", native::decide::<native::weighted::Weighted>),
+    ("weighted", native::decide::<native_weighted::Weighted>),
 ];
 
 /// Asks a fresh instance all three questions, and returns the pods' ids in its order.

@@ -133,3 +133,14 @@ test("the server answers only to loopback's names, and refuses bad input before 
   assert.match(refusal("playground", "--set", "hard-headrom=1Gi"), /unknown setting hard-headrom/);
   assert.equal(refusal("playground", write("empty.json", "")), refusal("rank", join(scratch, "empty.json")));
 });
+
+test("the user's input is served only below the token, and links leave the token out", async (t) => {
+  const url = await start(t, write("secret.json", JSON.stringify(example("idle"))));
+  const status = async (address) => (await once(get(address), "response"))[0].resume().statusCode;
+  const { origin } = new URL(url);
+  assert.equal(await status(`${url}input-0`), 200);
+  assert.equal(await status(`${origin}/input-0`), 404);
+  assert.equal(await status(`${origin}/token-${"0".repeat(32)}/input-0`), 404);
+  const link = await (await visit(t, url)).exported("link");
+  assert.equal(new URL(link).pathname, "/");
+});

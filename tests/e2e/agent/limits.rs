@@ -232,3 +232,15 @@ fn a_reload_that_takes_every_grant_away_costs_no_pod() {
     agent.rounds(2);
     assert!(node.leaving().is_empty() && agent.records(&[("pressure", "hard")]).is_empty());
 }
+
+#[test]
+fn memory_below_memory_min_is_no_headroom() {
+    let node = LiveNode::new();
+    let pod = node.add_pod("app", 256, 1000, json!({}));
+    node.put(&format!("{pod}/app/memory.swap.max"), "max");
+    let agent = node.start_agent(json!({}));
+    assert_eq!(agent.metric("headroom_bytes"), (3048 * MIB) as f64);
+    node.put(&format!("{pod}/memory.min"), (600 * MIB).to_string());
+    agent.rounds(2);
+    assert_eq!(agent.metric("headroom_bytes"), (2448 * MIB) as f64);
+}

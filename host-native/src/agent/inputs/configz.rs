@@ -99,10 +99,7 @@ async fn direct(
             serde_json::from_value(json!({"spec": {"audiences": [], "expirationSeconds": TOKEN_SECONDS}}))?;
         let accounts = Api::<ServiceAccount>::namespaced(api, namespace);
         let answer = accounts.create_token_request(name, &PostParams::default(), &request).await?;
-        let token = answer
-            .status
-            .and_then(|status| Option::<String>::from(status.token))
-            .context("no token was issued")?;
+        let token = answer.status.and_then(|status| status.token).context("no token was issued")?;
         direct.auth_info = AuthInfo { token: Some(token.into()), ..AuthInfo::default() };
     }
     Ok(direct)

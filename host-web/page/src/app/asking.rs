@@ -99,12 +99,9 @@ impl Inquiry {
         }
         let location = gloo::utils::window().location();
         // The token of `swapwarden playground` is a secret, and lasts for one run.
-        let path = Some(location.pathname()?).filter(|path| !path.starts_with("/token-")).unwrap_or("/".into());
-        Ok(Exported {
-            text: location.origin()? + &path + &link.into_fragment()?,
-            command: None,
-            caveats,
-        })
+        let path =
+            Some(location.pathname()?).filter(|path| !path.starts_with("/token-")).unwrap_or("/".into());
+        Ok(Exported { text: location.origin()? + &path + &link.into_fragment()?, command: None, caveats })
     }
 }
 
