@@ -16,6 +16,9 @@ steps:
   - pods: {leak: {frozen: true, growth: 0/s}}
     for: 40m
     throughout: {victim: none, capped: [], frozen: [leak]}
+  - pods: {leak: {terminating: true}}
+    for: 5s
+    throughout: {frozen: [leak]}
   - pods: {index: null}
     expect: {frozen: []}
 ---

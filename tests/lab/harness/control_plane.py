@@ -116,7 +116,8 @@ class ControlPlane:
         """Records every change to a collection in the log NAME.jsonl."""
         log = self._logs / f"{name}.jsonl"
         # With etcd 3.4, a watch from the latest version times out.
-        url = f"{path}?watch=true&resourceVersion=0"
+        # Without a timeout of its own, the API server ends it after half an hour.
+        url = f"{path}?watch=true&resourceVersion=0&timeoutSeconds=86400"
         self._stack.enter_context(background(log, *self._kubectl(), "get", "--raw", url))
         return JsonLines(log)
 

@@ -26,9 +26,7 @@ pub fn add<'a>(
     for (one, order) in orders {
         let is_protected = one.pod.is_some_and(|pod| pod.protected);
         let is_capped = one.is_cause && !is_protected && one.pod.is_none_or(Pod::is_shielded);
-        let is_leaving = one.pod.is_some_and(|pod| pod.terminating);
-        let part =
-            if (is_capped || is_protected) && !one.has_stopped && !is_leaving { LEFT } else { LAST_LEFT };
+        let part = if (is_capped || is_protected) && !one.has_stopped { LEFT } else { LAST_LEFT };
         // A cap stops its subject by itself, and a freeze has to wait for a round.
         let unchecked = growth - if is_capped { one.growth } else { 0.0 };
         let left = whole_bytes(headroom.threshold as f64 * part + unchecked.max(0.0) * ROUND_SECONDS);
@@ -36,7 +34,8 @@ pub fn add<'a>(
             order.cap_at(total([one.held, headroom.bytes(), freed]).saturating_sub(left));
             freed = total([freed, one.held]);
         } else if one.pod.is_some_and(|pod| {
-            let stays = pod.is_frozen() && !is_leaving && (one.is_cause || is_protected);
+            // A protected pod has no room left to shut down in, and an evicted one is killed if it takes what is left.
+            let stays = pod.is_frozen() && (is_protected || (one.is_cause && !pod.terminating));
             headroom.bytes()
                 < if stays { one.reserve } else { total([left, one.reserve - headroom.threshold]) }
         }) {
