@@ -125,3 +125,18 @@ pods:
   tiny: {request: 64Mi, ram: 20Mi, priority: -10}
   large: {request: 15.5Gi, ram: 15.5Gi}
 expect: {victim: large, reasons: {pods: {tiny: its going frees too little}}}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a pod that has only just loaded can make room for a more important one
+node: {ram: 16Gi}
+pods:
+  index: {request: 8Gi, ram: 8Gi}
+  batch: {request: 256Mi, ram: 100Mi, priority: -10}
+  grower: {request: 256Mi, limit: 6Gi, ram: 2Gi, priority: 1000}
+for: 10s
+steps:
+  - {pods: {batch: {ram: 3Gi}}, for: 30s}
+  - pods: {grower: {growth: 32Mi/s}}
+    for: 74s
+    expect: {victim: batch}

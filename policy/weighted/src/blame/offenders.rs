@@ -91,10 +91,12 @@ impl<'a> Case<'a> {
         let rooms = self.snapshot.pods.iter().filter(is_alike);
         let rooms = rooms.map(|pod| excess::room_to_limit(&self.settings.swap, &self.snapshot.node, pod));
         let needed = total(rooms.chain([self.needed(culprits)]));
+        // What a pod might have taken next goes with it.
+        let needed = |pod: &Pod| needed.saturating_sub(pod.trend().recent_bytes);
         let lesser = self.snapshot.pods.iter().filter(|pod| importance(pod) < importance(least));
-        let enough = lesser.filter(|pod| excess::in_ram(pod) > 0 && self.frees(pod) >= needed);
+        let enough = lesser.filter(|pod| excess::in_ram(pod) > 0 && self.frees(pod) >= needed(pod));
         let words = |pod: &Pod| {
-            let (frees, needed) = (human(self.frees(pod)), human(needed));
+            let (frees, needed) = (human(self.frees(pod)), human(needed(pod)));
             let name = excess::name(least);
             format!(", and its going frees {frees} for the more important {name}, which needs {needed}")
         };
