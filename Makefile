@@ -2,7 +2,7 @@
 CARGO_BUILD := cargo build --locked --workspace --bins --examples
 CARGO_TEST := SWAPWARDEN_PLAYGROUND=1 cargo test --locked --workspace
 # These tests each have an API server, and mostly wait.
-WAITING_TESTS := agent:: deploy::manual:: deploy::release:: flight_recorder:: live_cluster::
+WAITING_TESTS := agent:: deploy::density:: deploy::manual:: deploy::release:: flight_recorder:: live_cluster::
 LINTERS := target/linters
 LAB_POLICIES := --manifest-path tests/lab/policies/Cargo.toml
 

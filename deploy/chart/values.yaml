@@ -72,6 +72,12 @@ podAnnotations: {}
 # Where SELinux confines containers: {type: spc_t}. That is the default on OpenShift.
 seLinuxOptions: {}
 
+# It runs only where config.density has an entry.
+webhook:
+  replicas: 2
+  # The API server has to reach this port of a pod. The firewall of a private GKE cluster admits only 443 and 10250.
+  port: 9443
+
 admissionPolicy:
   # Confines an enforcing agent to its own node's pods and its own taint.
   enabled: true

@@ -174,6 +174,7 @@ spec:
       priorityClassName: "system-node-critical"
       tolerations:
         - {key: "swapwarden.io/memory-pressure", operator: Exists}
+        - {key: "status-taint.cluster-autoscaler.kubernetes.io/swapwarden-full", operator: Exists}
         - {key: "status-taint.cluster-autoscaler.kubernetes.io/swapwarden-pressure", operator: Exists}
         - {key: node.kubernetes.io/memory-pressure, operator: Exists}
         - {key: node.kubernetes.io/disk-pressure, operator: Exists}
@@ -279,12 +280,12 @@ spec:
       priorityClassName: "system-node-critical"
       tolerations:
         - {"key":"swapwarden.io/memory-pressure","operator":"Exists"}
+        - {"key":"status-taint.cluster-autoscaler.kubernetes.io/swapwarden-full","operator":"Exists"}
         - {"key":"status-taint.cluster-autoscaler.kubernetes.io/swapwarden-pressure","operator":"Exists"}
         - {"key":"node.kubernetes.io/memory-pressure","operator":"Exists"}
         - {"key":"node.kubernetes.io/disk-pressure","operator":"Exists"}
         - {"key":"node.kubernetes.io/pid-pressure","operator":"Exists"}
         - {"effect":"NoSchedule","operator":"Exists"}
-      # Where the agents run, and so where the image does.
       nodeSelector: {"kubernetes.io/os":"linux"}
       terminationGracePeriodSeconds: 120
       containers:
@@ -329,14 +330,21 @@ spec:
       expression: >-
         (variables.before + variables.after).filter(taint,
           taint.?value.orValue('') == 'swapwarden' || taint.key == 'swapwarden.io/memory-pressure')
+    - name: annotationsBefore
+      expression: oldObject.metadata.?annotations.orValue({})
+    - name: annotationsAfter
+      expression: object.metadata.?annotations.orValue({})
   validations:
     - expression: "!variables.isAgent || object.metadata.name == request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')"
       message: an agent may change only the Node that its pod runs on
       reason: Forbidden
     - expression: >-
         ['metadata', 'spec'].all(part, [dyn(object)[part], dyn(oldObject)[part]].all(fields, fields.all(field,
-          field in ['managedFields', 'taints'] || dyn(object)[part][?field] == dyn(oldObject)[part][?field])))
-      message: swapwarden may change nothing on a Node but its taints
+          field in ['managedFields', 'taints', 'annotations'] || dyn(object)[part][?field] == dyn(oldObject)[part][?field]))) &&
+        [variables.annotationsBefore, variables.annotationsAfter].all(keys, keys.all(key, key.startsWith('swapwarden.io/') ||
+          key in ['karpenter.sh/do-not-disrupt', 'cluster-autoscaler.kubernetes.io/scale-down-disabled'] ||
+          variables.annotationsBefore[?key] == variables.annotationsAfter[?key]))
+      message: swapwarden may change nothing on a Node but its taints and its own annotations
       reason: Forbidden
     - expression: >-
         variables.after.filter(taint, !(taint in variables.own)) ==
@@ -345,7 +353,7 @@ spec:
       reason: Forbidden
     - expression: >-
         variables.own.all(taint, taint in variables.before ||
-          (variables.isAgent && taint.effect == 'NoSchedule' && taint.key in ["swapwarden.io/memory-pressure","status-taint.cluster-autoscaler.kubernetes.io/swapwarden-pressure"]))
+          (variables.isAgent && taint.effect == 'NoSchedule' && taint.key in ["swapwarden.io/memory-pressure","status-taint.cluster-autoscaler.kubernetes.io/swapwarden-full","status-taint.cluster-autoscaler.kubernetes.io/swapwarden-pressure"]))
       message: only an agent may add a taint, and only the NoSchedule taint of its config
       reason: Forbidden
 ---
@@ -359,7 +367,7 @@ metadata:
 spec:
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [DELETE, UPDATE], resources: [pods]}
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status]}
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
   matchConditions:
@@ -370,13 +378,22 @@ spec:
       message: an agent may delete only pods of its own node
       reason: Forbidden
     - expression: >-
-        request.operation != 'UPDATE' ||
+        request.operation != 'UPDATE' || request.?subResource.orValue('') != 'status' ||
         (oldObject.spec.?nodeName.orValue('') == request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('') && has(oldObject.spec.nodeName) &&
         ['metadata', 'status'].all(part, [dyn(object)[part], dyn(oldObject)[part]].all(fields, fields.all(field,
           field in ['managedFields', 'conditions'] || dyn(object)[part][?field] == dyn(oldObject)[part][?field]))) &&
         object.status.?conditions.orValue([]).filter(one, one.type != 'DisruptionTarget') ==
         oldObject.status.?conditions.orValue([]).filter(one, one.type != 'DisruptionTarget'))
       message: an agent may only mark pods of its own node as disrupted
+      reason: Forbidden
+    - expression: >-
+        request.operation != 'UPDATE' || request.?subResource.orValue('') != '' ||
+        (oldObject.spec.?nodeName.orValue('') == request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('') && has(oldObject.spec.nodeName) &&
+        ['metadata', 'spec'].all(part, [dyn(object)[part], dyn(oldObject)[part]].all(fields, fields.all(field,
+          field in ['managedFields', 'generation', 'tolerations'] || dyn(object)[part][?field] == dyn(oldObject)[part][?field]))) &&
+        object.spec.?tolerations.orValue([]).all(one, one in oldObject.spec.?tolerations.orValue([]) ||
+          (one.?key.orValue('') in ["swapwarden.io/memory-pressure","status-taint.cluster-autoscaler.kubernetes.io/swapwarden-full","status-taint.cluster-autoscaler.kubernetes.io/swapwarden-pressure"] && one.?effect.orValue('') == 'NoSchedule')))
+      message: an agent may only have the pods of its own node tolerate its own taints
       reason: Forbidden
     - expression: request.operation != 'CREATE' || 'swapwarden.io/evictor' in object.metadata.?labels.orValue({})
       message: an agent has to label its evictions, so that their node is checked

@@ -121,6 +121,7 @@ spec:
       priorityClassName: "system-node-critical"
       tolerations:
         - {key: "swapwarden.io/memory-pressure", operator: Exists}
+        - {key: "status-taint.cluster-autoscaler.kubernetes.io/swapwarden-full", operator: Exists}
         - {key: "status-taint.cluster-autoscaler.kubernetes.io/swapwarden-pressure", operator: Exists}
         - {key: node.kubernetes.io/memory-pressure, operator: Exists}
         - {key: node.kubernetes.io/disk-pressure, operator: Exists}

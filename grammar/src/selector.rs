@@ -14,12 +14,15 @@ pub struct Selector {
     requirements: Vec<Requirement>,
 }
 
+/// One part of a selector.
 #[derive(Clone, Debug, PartialEq)]
-struct Requirement {
-    key: String,
+pub struct Requirement {
+    /// The label.
+    pub key: String,
     /// `None` tests only that the key exists.
-    values: Option<Vec<String>>,
-    negated: bool,
+    pub values: Option<Vec<String>>,
+    /// It holds where the test fails.
+    pub negated: bool,
 }
 
 impl FromStr for Selector {
@@ -45,6 +48,11 @@ impl Selector {
         &self.text
     }
 
+    /// Its parts.
+    pub fn requirements(&self) -> &[Requirement] {
+        &self.requirements
+    }
+
     /// The labels that it reads.
     pub fn label_keys(&self) -> impl Iterator<Item = &str> {
         self.requirements.iter().map(|requirement| requirement.key.as_str()).filter(|&key| key != NAMESPACE)
@@ -64,11 +72,39 @@ impl Selector {
 
 /// A regular expression for a whole selector.
 pub fn pattern() -> String {
-    let name = "[A-Za-z0-9_./-]";
-    let requirement = format!(
-        r" *(! *{name}+|{name}+( *(=|==|!=) *{name}*| +(in|notin) *\( *{name}* *(, *{name}* *)*\))?) *"
-    );
+    pattern_of("[A-Za-z0-9_./-]+", "[A-Za-z0-9_./-]*")
+}
+
+/// Likewise, for one whose keys and values pass [`is_label_key`] and [`is_label_value`].
+pub fn label_pattern() -> String {
+    let (word, name) = ("[a-z0-9]([a-z0-9-]*[a-z0-9])?", "[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?");
+    pattern_of(&format!(r"({word}(\.{word})*/)?{name}"), &format!("({name})?"))
+}
+
+fn pattern_of(key: &str, value: &str) -> String {
+    let requirement =
+        format!(r" *(! *{key}|{key}( *(=|==|!=) *{value}| +(in|notin) *\( *{value} *(, *{value} *)*\))?) *");
     format!("^{requirement}(,{requirement})*$")
+}
+
+/// Whether Kubernetes takes this as the key of a label or a taint.
+pub fn is_label_key(key: &str) -> bool {
+    let is_word =
+        |word: &str| is_bounded(word) && !word.contains(|one: char| one.is_ascii_uppercase() || one == '_');
+    let is_domain = |domain: &str| domain.len() <= 253 && domain.split('.').all(is_word);
+    let (domain, name) = key.split_once('/').map_or((None, key), |(domain, name)| (Some(domain), name));
+    domain.is_none_or(is_domain) && !name.is_empty() && is_label_value(name)
+}
+
+/// Whether Kubernetes takes this as the value of a label.
+pub fn is_label_value(value: &str) -> bool {
+    value.is_empty() || (value.len() <= 63 && is_bounded(value))
+}
+
+/// A name with no slash that begins and ends with a letter or a digit.
+fn is_bounded(text: &str) -> bool {
+    let is_plain = |one: char| one.is_ascii_alphanumeric();
+    is_name(text) && !text.contains('/') && text.starts_with(is_plain) && text.ends_with(is_plain)
 }
 
 /// Whether a text has only the characters of keys and values.

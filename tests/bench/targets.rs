@@ -8,6 +8,7 @@ mod ratios;
 #[path = "../e2e/support/mod.rs"]
 mod support;
 mod table;
+mod webhook;
 
 use std::{env, fs};
 
@@ -21,13 +22,14 @@ fn status_mib(process: u32, key: &str) -> f64 {
 }
 
 fn main() {
-    let parts: [Part; 6] = [
+    let parts: [Part; 7] = [
         ("round", ratios::round),
         ("command-line", ratios::command_line),
         ("whole-cluster", ratios::whole_cluster),
         ("plan", ratios::plan),
         ("calm-agent", footprint::calm),
         ("churn", footprint::churn),
+        ("webhook", webhook::latency),
     ];
     let wanted = env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
     table::begin();

@@ -111,7 +111,7 @@ fn text(value: &Value) -> &str {
 #[test]
 fn a_healthy_node_passes_every_check() {
     let run = swapwarden(healthy(), "doctor . -o json");
-    assert_eq!((run.status, findings(&run).len()), (Some(0), Check::ALL.len()));
+    assert_eq!((run.status, findings(&run).len()), (Some(0), Check::OF_NODE.len()));
     for finding in findings(&run) {
         assert_eq!((text(&finding["severity"]), &finding["remedy"]), ("ok", &Value::Null), "{finding}");
     }
@@ -124,6 +124,9 @@ const FAULTS: &[Case] = &[
     ("cgroup-v2", "error", "cgroup v1", "unified_cgroup_hierarchy=1", |node| {
         remove(node, "sys/fs/cgroup");
         write(node, "sys/fs/cgroup/memory/tasks", "");
+    }),
+    ("density-factor", "warning", "tainted as full at a factor of 2.3", "lower the factor", |node| {
+        write(node, "config.yaml", "config: {density: [{pods: app, nodes: '!gpu', factor: 4}]}");
     }),
     ("psi", "warning", "thrashing cannot be seen", "psi=1", |node| remove(node, "proc/pressure")),
     ("swap-present", "warning", "no swap", "SWAP_DEVICE", swap_off),
@@ -303,11 +306,12 @@ fn run_kubelet(node: &Path, cgroup: &str, flags: &str) {
 #[test]
 fn each_fault_is_found_with_its_evidence_and_a_remedy_that_is_shell() {
     let covered: BTreeSet<&str> = FAULTS.iter().map(|case| case.0).collect();
-    assert_eq!(covered, Check::ALL.iter().map(|check| check.as_str()).collect());
+    assert_eq!(covered, Check::OF_NODE.iter().map(|check| check.as_str()).collect());
     for &(check, severity, message, remedy, spoil) in FAULTS {
         let node = healthy();
         spoil(node.path());
-        let run = swapwarden(&node, "doctor . -o json");
+        let config = if node.path().join("config.yaml").exists() { "--config config.yaml" } else { "" };
+        let run = swapwarden(&node, &format!("doctor . {config} -o json"));
         let found = findings(&run).into_iter().find(|finding| finding["check"] == check).unwrap();
         assert_eq!(found["severity"], severity, "{found}");
         assert!(text(&found["message"]).contains(message), "no {message:?} in {found}");
@@ -315,6 +319,38 @@ fn each_fault_is_found_with_its_evidence_and_a_remedy_that_is_shell() {
         assert_eq!(run.status, Some((severity == "error").into()), "{found}");
         // -n only parses.
         Run::of(Command::new("sh").arg("-n"), text(&found["remedy"]).as_bytes()).ok();
+    }
+}
+
+#[test]
+fn swapoff_is_safe_only_once_no_request_is_lowered_and_the_swap_fits_in_ram() {
+    let verdict = |flags: &str, change: fn(&Path)| {
+        let node = healthy();
+        change(node.path());
+        let run = swapwarden(&node, &format!("doctor . --swapoff {flags} -o json"));
+        (run.status, text(&findings(&run)[0]["message"]).to_owned())
+    };
+    let (status, message) = verdict("", |_| {});
+    assert!(status == Some(0) && message.starts_with("swapoff is safe"), "{message}");
+    let unsafe_states: [(&str, &str, fn(&Path)); 3] = [
+        ("", "is in swap", |node| {
+            replace(node, "proc/meminfo", "SwapTotal:       2097148", "SwapTotal:       4097148")
+        }),
+        ("--config config.yaml", "a factor of 4", |node| {
+            write(node, "config.yaml", "config: {density: [{pods: app, nodes: '!gpu', factor: 4}]}");
+        }),
+        ("", "are lowered", |node| {
+            edit_json(node, "pods.json", |pods| {
+                let pod = &mut pods["items"][0];
+                let record =
+                    json!({"containers": {text(&pod["spec"]["containers"][0]["name"]): {"memory": "4Gi"}}});
+                pod["metadata"]["annotations"]["swapwarden.io/requests"] = record.to_string().into();
+            });
+        }),
+    ];
+    for (flags, why, change) in unsafe_states {
+        let (status, message) = verdict(flags, change);
+        assert!(status == Some(1) && message.contains(why), "{message}");
     }
 }
 

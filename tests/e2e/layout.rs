@@ -12,7 +12,7 @@ use crate::support::{repository, write};
 /// Each folder's modules. One may import only those before it.
 const LAYERS: [(&str, &str, &str); 3] = [
     ("host-core/src", "", "base node decide tools"),
-    ("host-native/src", "", "sandbox node cluster agent kit render cli"),
+    ("host-native/src", "", "sandbox node cluster agent admission kit render cli"),
     (
         "host-native/src",
         "agent",

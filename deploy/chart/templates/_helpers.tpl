@@ -29,7 +29,8 @@ subjects:
 What the config and its overrides call for, as JSON:
   modes      each has a DaemonSet and a service account of its own, so that observing needs no write access
   taintKeys  the keys that an agent may set
-  taints     whether any agent sets one
+  taints     whether any agent sets one, or the annotations of density
+  tolerates  whether any agent has the pods of its node tolerate them
   openShift  whether the cluster admits pods through security context constraints
   deletes    whether any agent may bypass a disruption budget
 */}}
@@ -45,10 +46,10 @@ What the config and its overrides call for, as JSON:
     {{- end }}
   {{- end }}
 {{- end }}
-{{- $keys := list "swapwarden.io/memory-pressure" (dig "taint" "key" "" $config) }}
+{{- $keys := list "swapwarden.io/memory-pressure" "status-taint.cluster-autoscaler.kubernetes.io/swapwarden-full" (dig "taint" "key" "" $config) }}
 {{- $taints := dig "taint" "enabled" true $config }}
 {{- $deletes := dig "eviction" "bypassBudgets" false $config }}
-{{- $offloads := dig "offload" "pods" list $config }}
+{{- $offloads := or $config.density (dig "offload" "pods" list $config) }}
 {{- range $config.overrides }}
   {{- if and (eq (dig "mode" "" .config) "limits") (has "observe" $modes) }}
     {{- fail "config.overrides cannot turn on limits where an agent only observes, since that cannot write: set config.mode, or otherNodes, to limits" }}
@@ -61,13 +62,12 @@ What the config and its overrides call for, as JSON:
   {{- $taints = or $taints (dig "taint" "enabled" false .config) }}
   {{- $deletes = or $deletes (dig "eviction" "bypassBudgets" false .config) }}
 {{- end }}
-{{- if $offloads }}
-  {{- $keys = append $keys "status-taint.cluster-autoscaler.kubernetes.io/swapwarden-full" }}
-{{- end }}
-{{- dict "modes" $modes "taintKeys" (uniq (compact $keys)) "taints" (and $enforces $taints) "deletes" $deletes "openShift" (.Capabilities.APIVersions.Has "security.openshift.io/v1") | toJson }}
+{{- /* Without the admission policy, the right to patch a pod would reach the image of every pod in the cluster. */}}
+{{- $tolerates := and $enforces $taints .Values.admissionPolicy.enabled (not (empty $offloads)) }}
+{{- dict "modes" $modes "taintKeys" (uniq (compact $keys)) "taints" (and $enforces (or $taints (not (empty $config.density)))) "tolerates" $tolerates "deletes" $deletes "openShift" (.Capabilities.APIVersions.Has "security.openshift.io/v1") | toJson }}
 {{- end }}
 
-{{/* The part of a pod's spec that the agents and the sweeper share. */}}
+{{/* The part of a pod's spec that all pods of the chart share. */}}
 {{- define "swapwarden.podSpec" -}}
 enableServiceLinks: false
 {{- with .Values.priorityClassName }}
@@ -76,6 +76,39 @@ priorityClassName: {{ quote . }}
 {{- with .Values.image.pullSecrets }}
 imagePullSecrets: {{ toJson . }}
 {{- end }}
+{{- end }}
+
+{{/* The start of the pod template of a Deployment, which runs where the agents do, and so where the image does. Takes (list $ NAME). */}}
+{{- define "swapwarden.helperPod" -}}
+{{- $name := index . 1 }}
+{{- with first . -}}
+serviceAccountName: {{ $name }}
+{{ include "swapwarden.podSpec" . }}
+tolerations:
+  {{- /* With a toleration of every effect, it would stay on a dead node. */}}
+  {{- range include "swapwarden.tolerations" . | fromYamlArray }}
+  - {{ merge . (ternary (dict "effect" "NoSchedule") dict (empty .key)) | toJson }}
+  {{- end }}
+nodeSelector: {{ merge (dict "kubernetes.io/os" "linux") .Values.nodeSelector | toJson }}
+{{- with .Values.nodeMatchExpressions }}
+affinity:
+  nodeAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      nodeSelectorTerms: [{matchExpressions: {{ toJson . }}}]
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The security context of such a pod's container. */}}
+{{- define "swapwarden.unprivileged" -}}
+runAsNonRoot: true
+{{- /* OpenShift assigns a user, and refuses any other. */}}
+{{- if not (include "swapwarden.plan" . | fromJson).openShift }}
+runAsUser: 9735
+runAsGroup: 9735
+{{- end }}
+capabilities: {drop: [ALL]}
+{{ include "swapwarden.confinement" . }}
 {{- end }}
 
 {{- define "swapwarden.tolerations" }}

@@ -22,7 +22,8 @@ metadata:
     {{- with .podMonitor.labels }}{{ toYaml . | nindent 4 }}{{ end }}
 spec:
   selector:
-    matchLabels: {app.kubernetes.io/name: swapwarden}
+    matchExpressions:
+      - {key: app.kubernetes.io/name, operator: In, values: [swapwarden, swapwarden-webhook]}
   jobLabel: app.kubernetes.io/name
   podMetricsEndpoints:
     - port: metrics

@@ -32,6 +32,9 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [delete]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   {{- end }}
+  {{- if $plan.tolerates }}
+  - {apiGroups: [""], resources: [pods], verbs: [get, patch]}
+  {{- end }}
   {{- if $plan.taints }}
   - {apiGroups: [""], resources: [nodes], verbs: [patch]}
   {{- end }}

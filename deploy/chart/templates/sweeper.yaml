@@ -52,21 +52,7 @@ spec:
       annotations: {{ toJson . }}
       {{- end }}
     spec:
-      serviceAccountName: swapwarden-sweeper
-      {{- include "swapwarden.podSpec" . | nindent 6 }}
-      tolerations:
-        {{- /* With a toleration of every effect, it would stay on a dead node. */}}
-        {{- range include "swapwarden.tolerations" . | fromYamlArray }}
-        - {{ merge . (ternary (dict "effect" "NoSchedule") dict (empty .key)) | toJson }}
-        {{- end }}
-      # Where the agents run, and so where the image does.
-      nodeSelector: {{ merge (dict "kubernetes.io/os" "linux") .Values.nodeSelector | toJson }}
-      {{- with .Values.nodeMatchExpressions }}
-      affinity:
-        nodeAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-            nodeSelectorTerms: [{matchExpressions: {{ toJson . }}}]
-      {{- end }}
+      {{- include "swapwarden.helperPod" $self | nindent 6 }}
       terminationGracePeriodSeconds: 120
       containers:
         - name: sweeper
@@ -76,12 +62,5 @@ spec:
             requests: {cpu: 1m, memory: 16Mi}
             limits: {memory: 256Mi}
           securityContext:
-            runAsNonRoot: true
-            {{- /* OpenShift assigns a user, and refuses any other. */}}
-            {{- if not (include "swapwarden.plan" . | fromJson).openShift }}
-            runAsUser: 9735
-            runAsGroup: 9735
-            {{- end }}
-            capabilities: {drop: [ALL]}
-            {{- include "swapwarden.confinement" . | nindent 12 }}
+            {{- include "swapwarden.unprivileged" . | nindent 12 }}
 {{- end }}

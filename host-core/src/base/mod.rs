@@ -6,6 +6,7 @@ pub mod api {
     include!(concat!(env!("OUT_DIR"), "/api.rs"));
 }
 
+mod limit;
 pub mod quantity;
 pub mod syntax;
 pub mod text;

@@ -46,6 +46,12 @@ pub struct SwapLimit(pub Limit);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LimitChange(pub Option<Limit>);
 
+/// The nearest whole number that can be a size.
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "a float cast saturates")]
+pub fn whole(number: f64) -> u64 {
+    (number.round() as u64).min(i64::MAX.unsigned_abs())
+}
+
 /// A size, or a percentage from 0% to 100%.
 pub fn amount(text: &str) -> Result<Amount, String> {
     if !text.contains('%') {

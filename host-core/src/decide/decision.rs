@@ -104,6 +104,10 @@ pub struct PodDecision {
     pub tied: bool,
     /// Its request as the kubelet counts it.
     pub request_bytes: u64,
+    /// The request that its owner wrote, if `density` has lowered it.
+    pub written_request_bytes: Option<u64>,
+    /// For how long it has used next to no CPU.
+    pub idle_seconds: Option<f64>,
     /// Its working set.
     pub working_set_bytes: Option<u64>,
     /// Its swap use.

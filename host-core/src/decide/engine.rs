@@ -12,8 +12,10 @@ use crate::decide::brake_watch::BrakeWatch;
 use crate::decide::consultation::Consultation;
 use crate::decide::decision::{Action, Decision, PodDecision, PodWarning, Pressure, Verdict};
 use crate::decide::guard::{self, Candidate, Ledger, Rails};
+use crate::decide::idleness::{IDLE, Idleness};
 use crate::decide::offload_watch::OffloadWatch;
 use crate::decide::policy::{Configured, Fault, Policy};
+use crate::decide::promises::Promises;
 use crate::decide::rates::Window;
 use crate::decide::remedies::OffloadDecision;
 use crate::decide::reprieves::Reprieves;
@@ -68,6 +70,8 @@ pub struct Checkpoint {
     brakes: BrakeWatch,
     offload: OffloadWatch,
     shortage: Shortage,
+    idleness: Idleness,
+    promises: Promises,
     #[serde(rename = "trends")]
     sizes: Option<Sizes>,
 }
@@ -97,6 +101,8 @@ pub struct Engine {
     brakes: BrakeWatch,
     offload: OffloadWatch,
     shortage: Shortage,
+    idleness: Idleness,
+    promises: Promises,
     sizes: Sizes,
 }
 
@@ -124,6 +130,8 @@ impl Engine {
             brakes: BrakeWatch::default(),
             offload: OffloadWatch::default(),
             shortage: Shortage::default(),
+            idleness: Idleness::default(),
+            promises: Promises::default(),
             sizes: Sizes::default(),
         }
     }
@@ -161,6 +169,8 @@ impl Engine {
             brakes: self.brakes.clone(),
             offload: self.offload.clone(),
             shortage: self.shortage,
+            idleness: self.idleness.clone(),
+            promises: self.promises.clone(),
             sizes: Some(self.sizes.clone()),
         }
     }
@@ -197,7 +207,19 @@ impl Engine {
         self.brakes.clone_from(&checkpoint.brakes);
         self.offload.clone_from(&checkpoint.offload);
         self.shortage = checkpoint.shortage;
+        self.idleness.clone_from(&checkpoint.idleness);
+        self.inherit_promises(checkpoint);
         self.adopt_sizes(checkpoint);
+    }
+
+    /// Takes over what `density` owes to pods, which outlasts a reboot as they do.
+    pub fn inherit_promises(&mut self, checkpoint: &Checkpoint) {
+        self.promises.clone_from(&checkpoint.promises);
+    }
+
+    fn offloads(&self, sample: &Sample) -> bool {
+        !(self.rails.offload.pods.is_empty() && self.promises.is_empty())
+            || self.rails.density.factor_of_node(&sample.node.labels).is_some()
     }
 
     /// Decides on a sample, or says how the policy failed.
@@ -214,7 +236,8 @@ impl Engine {
     pub fn fall_back(&mut self, sample: &Sample, ledger: &Ledger) -> Result<Decision, Fault> {
         let answers = self.ask(sample, ledger, true)?;
         let reprieved = Reprieves::asked_by(&answers.ranking, sample);
-        let is_past_hard_threshold = guard::result(&answers.assessment, "past-hard-threshold").is_some();
+        let is_past_hard_threshold =
+            snapshot::reading(&answers.assessment.extras, "past-hard-threshold").is_some();
         let mut decision = self.conclude(sample, ledger, answers, &self.policies.default.policy);
         if decision.pressure.level == Level::Soft && !is_past_hard_threshold {
             let reason = "the policy failed, and the default evicts only under hard pressure".into();
@@ -245,20 +268,23 @@ impl Engine {
             .extend(short_since.map(|since| ("short-seconds".into(), (sample.clock - since).max(0.0))));
         self.sizes.observe(sample, short_since);
         self.reprieves.observe(sample, ledger);
+        self.promises.observe(sample, &self.rails.density);
+        let offloads = !default_only && self.offloads(sample) && self.offload.is_due(sample.clock);
         self.window.remember(sample);
         let before = self.window.baseline(sample.clock, ledger.released_at);
         (self.started, self.baseline) = (true, before.map(|before| before.clock));
         self.brakes.observe(sample, &self.rails.brake);
-        let offloads =
-            !default_only && !self.rails.offload.pods.is_empty() && self.offload.is_due(sample.clock);
+        self.idleness.observe(sample, before);
         let derive = |wants: &Wants| {
             let mut snapshot = snapshot::derive(sample, before, wants, &self.rails.protect, history.clone());
             self.sizes.annotate(sample, &mut snapshot);
+            self.idleness.annotate(sample, &mut snapshot);
+            self.promises.annotate(sample, &mut snapshot);
             show_refusals(sample, ledger, &mut snapshot);
             self.reprieves.annotate(sample, &mut snapshot);
             self.brakes.annotate(sample, &mut snapshot);
             if offloads {
-                self.offload.annotate(sample, &self.rails.offload, &mut snapshot);
+                self.offload.annotate(sample, &self.rails.offload, &self.promises, &mut snapshot);
             }
             snapshot
         };
@@ -314,10 +340,15 @@ impl Engine {
         let mut candidates = self.brakes.candidates(sample, &brakes);
         // One sample cannot tell a leak from a large steady pod, and the next will.
         candidates.retain(|one| has_rates || !ledger.watching || one.is_braked());
-        let findings = guard::Findings { assessment: &assessment, ranking: &ranking, orders: &brakes };
+        let findings = guard::Findings {
+            assessment: &assessment,
+            ranking: &ranking,
+            orders: &brakes,
+            promises: &self.promises,
+        };
         let brakes = guard::bound_brakes(candidates, &findings, &self.rails, sample.page_size());
         let containers = guard::container_limits(sample, &snapshot, limits, self.rails.caps.as_ref());
-        let offload = (!self.rails.offload.pods.is_empty()).then(|| match offload {
+        let offload = self.offloads(sample).then(|| match offload {
             Some(OffloadPlan { mut steps, full, .. }) => {
                 let opted_out: BTreeSet<(&str, &str)> = containers
                     .iter()
@@ -325,8 +356,14 @@ impl Engine {
                     .map(|one| (&*one.namespace, &*one.pod))
                     .collect();
                 steps.retain(|step| !opted_out.contains(&sample.pods[step.id as usize].info.sort_key()));
-                let pods =
-                    guard::bound_offload(sample, &steps, assessment.level, &self.rails.offload, ledger);
+                let pods = guard::bound_offload(
+                    sample,
+                    &snapshot,
+                    &steps,
+                    assessment.level,
+                    &self.rails.offload,
+                    ledger,
+                );
                 OffloadDecision { full, pods }
             }
             None => self.offload.between_steps(sample),
@@ -349,6 +386,8 @@ impl Engine {
                     offender: ranked.offender,
                     tied: ranked.tied,
                     request_bytes: shown.request_bytes,
+                    written_request_bytes: self.promises.written(pod),
+                    idle_seconds: snapshot::reading(&shown.extras, IDLE),
                     working_set_bytes: shown.usage.working_set_bytes,
                     swap_bytes: shown.usage.swap_bytes,
                     reason: ranked.reason,

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::guard::may_be_offloaded;
+use super::guard::{OFFLOADABLE, may_be_offloaded};
+use super::promises::Promises;
 use crate::base::api::{Context, Extras, OffloadPlan, Snapshot};
 use crate::decide::config::Offload;
 use crate::decide::remedies::{OffloadDecision, PodOffload};
@@ -44,13 +45,16 @@ impl OffloadWatch {
         OffloadWatch { full: self.full.clone(), ..OffloadWatch::default() }
     }
 
-    pub fn annotate(&self, sample: &Sample, rules: &Offload, snapshot: &mut Snapshot) {
+    pub fn annotate(&self, sample: &Sample, rules: &Offload, promises: &Promises, snapshot: &mut Snapshot) {
         snapshot.node.extras.extend(self.full.iter().map(|_| ("was-full".into(), 1.0)));
-        for (pod, shown) in
-            sample.pods.iter().zip(&mut snapshot.pods).filter(|(pod, _)| may_be_offloaded(pod, rules))
+        for (pod, shown) in sample
+            .pods
+            .iter()
+            .zip(&mut snapshot.pods)
+            .filter(|(pod, _)| may_be_offloaded(&pod.info, rules, promises))
         {
             let carry = self.steps.get(&pod.info.uid).into_iter().flat_map(|step| &step.carry);
-            shown.extras.push(("offloadable".into(), 1.0));
+            shown.extras.push((OFFLOADABLE.into(), 1.0));
             shown.extras.extend(carry.map(|(name, number)| (format!("carry.{name}"), *number)));
         }
     }

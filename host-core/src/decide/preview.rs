@@ -16,8 +16,9 @@ use crate::node::sample::Sample;
 pub fn idle_parts(engine: &Engine, sample: &Sample, decision: &Decision) -> Vec<String> {
     let (policies, rails) = (engine.policies(), engine.rails());
     let swap = rails.caps.clone().unwrap_or_default();
-    let config =
-        Config { protect: rails.protect.clone(), offload: rails.offload.clone(), swap, ..Config::default() };
+    let named = rails.density.entries.iter().filter(|entry| entry.nodes.selects(&sample.node.labels));
+    let (protect, offload) = (rails.protect.clone(), rails.offload.clone());
+    let config = Config { protect, offload, swap, density: named.cloned().collect(), ..Config::default() };
     let unmatched =
         config.selectors().filter(|(_, selector)| !sample.pods.iter().any(|pod| selector.matches(&pod.info)));
     let mut notes: Vec<String> = unmatched.map(|(key, selector)| matches_no_pod(key, selector)).collect();

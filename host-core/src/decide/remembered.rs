@@ -64,9 +64,10 @@ impl Remembered {
     }
 
     /// Gives a new engine this history, and returns the ledger to go on with. A reboot leaves nothing of the
-    /// pods' memory, so only the day's offloading outlasts one.
+    /// pods' memory, so only the day's offloading and the promises to them outlast one.
     pub fn restore(&self, engine: &mut Engine, now: &Moment) -> Ledger {
         if self.at.boot != now.boot || self.at.clock > now.clock {
+            engine.inherit_promises(&self.checkpoint);
             let shift = now.clock - self.at.clock - (now.unix_time - self.at.unix_time).max(0.0);
             let offloaded = self.ledger.offloaded.iter().map(|&(began, bytes)| (began + shift, bytes));
             return Ledger { offloaded: offloaded.collect(), ..Ledger::watching() };

@@ -158,14 +158,11 @@ pub fn parse(spec: &SettingSpec, given: &Given) -> Result<Value, String> {
             Value::TextList(list(given)?.into_iter().map(choice).collect::<Result<_, _>>()?)
         }
         Value::TextMap(_) if spec.name == SWAP_FOR => {
-            Value::TextMap(map(given, |text| text.rsplit_once('='))?.into_iter().collect())
+            Value::TextMap(by_selector(given)?.into_iter().collect())
         }
         Value::TextMap(_) => Value::TextMap(map(given, |text| text.split_once('='))?.into_iter().collect()),
         Value::NumberMap(_) => {
-            // A key can be a selector, which has an `=` of its own.
-            let entries = map(given, |text| text.rsplit_once('='))?
-                .into_iter()
-                .map(|(key, text)| Ok((key, number(&text)?)));
+            let entries = by_selector(given)?.into_iter().map(|(key, text)| Ok((key, number(&text)?)));
             Value::NumberMap(entries.collect::<Result<_, String>>()?)
         }
     })
@@ -204,6 +201,11 @@ fn list(given: &Given) -> Result<Vec<String>, String> {
         .flat_map(|part| part.as_array().map_or(std::slice::from_ref(part), Vec::as_slice))
         .map(text_of)
         .collect()
+}
+
+/// A map whose keys can be selectors, which have an `=` of their own.
+pub(crate) fn by_selector(given: &Given) -> Result<BTreeMap<String, String>, String> {
+    map(given, |text| text.rsplit_once('='))
 }
 
 fn map(given: &Given, split: fn(&str) -> Option<(&str, &str)>) -> Result<BTreeMap<String, String>, String> {

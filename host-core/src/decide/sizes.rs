@@ -75,7 +75,7 @@ struct Party<'a> {
 fn of_pod<'a>(sample: &Sample, pod: &'a PodSample) -> Party<'a> {
     let info = &pod.info;
     Party {
-        key: if info.uid.is_empty() { &info.name } else { &info.uid }.into(),
+        key: info.identity(),
         bytes: pod.counters.as_ref().and_then(Counters::committed),
         rest: pod.counters.as_ref().and_then(|all| {
             let swap = all.swap?.saturating_sub(all.swap_cached.unwrap_or(0));

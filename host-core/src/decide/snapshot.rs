@@ -15,6 +15,14 @@ const SMALLEST_BALLOON: u64 = 16 << 20;
 /// A smaller size is left out of the extras, which cost far more to pass than a field.
 const SMALLEST_EXTRA: u64 = 1 << 20;
 
+/// The reading of what a pod may hold without being over its request.
+pub(crate) const RESERVED: &str = "reserved-bytes";
+
+/// One of the extras of a snapshot or an answer.
+pub(crate) fn reading(extras: &Extras, name: &str) -> Option<f64> {
+    extras.iter().find(|(key, _)| key == name).map(|&(_, number)| number)
+}
+
 impl Default for History {
     fn default() -> History {
         History {
@@ -92,7 +100,8 @@ fn derive_pod(
         swap_resource_bytes: possible(container.swap_resource),
         restarts: container.restarts,
         usage: usage(
-            pod.container(&container.name),
+            // Its empty cgroup would say that it holds nothing.
+            pod.container(&container.name).filter(|_| !pod.runs_outside_its_cgroup(container)),
             earlier.and_then(|(earlier, seconds)| Some((earlier.container(&container.name)?, seconds))),
         ),
         extras: Vec::new(),
@@ -145,10 +154,7 @@ fn pod_extras(PodSample { info, counters, .. }: &PodSample) -> Extras {
         ]
     });
     let reserved = Some(info.reserved()).filter(|&reserved| reserved != info.request());
-    sizes
-        .filter_map(size_extra)
-        .chain(reserved.map(|bytes| ("reserved-bytes".into(), bytes as f64)))
-        .collect()
+    sizes.filter_map(size_extra).chain(reserved.map(|bytes| (RESERVED.into(), bytes as f64))).collect()
 }
 
 fn size_extra((name, bytes): (&str, Option<u64>)) -> Option<(String, f64)> {

@@ -89,7 +89,7 @@ fn cut_selector(first: &str, rest: &str, is_key: bool) -> Option<String> {
 /// The host cannot tell which settings of a custom policy hold selectors, so there it goes by the look of the text.
 fn holds_selectors(path: &[&str], text: &str) -> bool {
     match path {
-        [.., "protect" | "offload", "pods"] => true,
+        [.., "protect" | "offload", "pods"] | [.., "density", "pods" | "nodes"] => true,
         [.., "settings", name] => {
             SELECTING.contains(&name.rsplit('.').next().unwrap_or(name)) || text.contains(['=', '!', '('])
         }

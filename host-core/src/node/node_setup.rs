@@ -38,6 +38,9 @@ pub struct NodeSetup {
     pub runs_control_plane: bool,
     /// The agent that took this sample enforces grants of swap.
     pub agent_grants_swap: bool,
+    /// The largest factor of the entries of its `density` that name the node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_factor: Option<f64>,
 }
 
 /// One swap device or file.

@@ -86,6 +86,12 @@ pub struct Counters {
     pub brake: Option<BrakeReading>,
     /// The RAM that it needs in order not to stall, as an agent that offloads it has found.
     pub hot: Option<u64>,
+    /// The CPU time that a pod has used, in milliseconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_millis: Option<u64>,
+    /// For how long a pod has used next to no CPU, as an agent that watches it has found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_seconds: Option<f64>,
     /// `memory.swap.current`.
     pub swap: Option<u64>,
     /// `memory.swap.max`.

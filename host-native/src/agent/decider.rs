@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use swapwarden_core::base::api::Level;
-use swapwarden_core::decide::config::{Config, FULL_TAINT, Mode};
+use swapwarden_core::decide::config::{Config, Mode};
 use swapwarden_core::decide::decision::{Decision, Method, Victim};
 use swapwarden_core::decide::engine::Engine;
 use swapwarden_core::decide::guard::{Ledger, Rails, Refusal, Reply, Stage};
@@ -17,6 +17,7 @@ use super::act::brakes::Brakes;
 use super::act::evictor::Order;
 use super::act::kill::kill;
 use super::act::limits::LimitWriter;
+use super::act::marks;
 use super::act::offloader::Offloader;
 use super::history::HistoryFile;
 use super::pace::Pace;
@@ -106,7 +107,7 @@ pub fn run(shared: &Shared, evictions: mpsc::Sender<Order>, recorder: Recorder, 
             let Active { engine, shadow, .. } = active.insert(adopted);
             if is_first {
                 decider.ledger = decider.history.restore(engine, shadow.as_mut());
-                if shared.cluster().taints.iter().any(|taint| taint.key == FULL_TAINT) {
+                if shared.cluster().marked.is_full() {
                     engine.presume_full();
                 }
             }
@@ -185,7 +186,7 @@ impl Decider<'_> {
             let is_short = self.pressed_at.is_some() || !decision.brakes.is_empty();
             self.history.save_if_due(&active.engine, &self.ledger, is_short);
         } else {
-            self.shared.want_taints(None);
+            self.shared.want_marks(None);
         }
 
         self.shared.metrics.decision_seconds.observe(cost);
@@ -239,7 +240,9 @@ impl Decider<'_> {
         } else {
             self.limits.apply(self.shared, sample, decision, fell_back);
         }
-        self.steer_taints(config, decision, sample.clock);
+        let lingering = self.pressed_at.filter(|pressed| sample.clock - pressed < TAINT_LINGER_SECONDS);
+        self.pressed_at = if decision.pressure.level == Level::None { lingering } else { Some(sample.clock) };
+        marks::steer(self.shared, config, sample, decision, self.pressed_at.is_some());
     }
 
     fn sense(&self, config: &Config) -> Result<Sample> {
@@ -296,19 +299,5 @@ impl Decider<'_> {
                 now(),
             );
         }
-    }
-
-    fn steer_taints(&mut self, config: &Config, decision: &Decision, now: f64) {
-        let lingering = self.pressed_at.filter(|pressed| now - pressed < TAINT_LINGER_SECONDS);
-        self.pressed_at = if decision.pressure.level == Level::None { lingering } else { Some(now) };
-        let is_full = decision.offload.as_ref().is_some_and(|offload| offload.full.is_some());
-        let taints = [(self.pressed_at.is_some(), config.taint.key.as_str()), (is_full, FULL_TAINT)];
-        let may_taint = config.mode == Mode::Enforce && config.taint.enabled;
-        let wanted: Vec<String> = taints
-            .into_iter()
-            .filter(|&(is_due, _)| is_due && may_taint)
-            .map(|(_, key)| key.into())
-            .collect();
-        self.shared.want_taints(Some(wanted));
     }
 }

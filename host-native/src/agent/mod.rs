@@ -27,7 +27,7 @@ use tokio::sync::{mpsc, oneshot};
 use tracing_appender::non_blocking::NonBlockingBuilder;
 
 pub use act::brakes::release_all as release_brakes;
-use act::{evictor, opt_outs, taint, watchdog};
+use act::{evictor, marks, opt_outs, watchdog};
 use history::HistoryFile;
 use http::{inspect, server};
 use inputs::succession::{self, Successor};
@@ -108,7 +108,7 @@ async fn serve(shared: Arc<Shared>, config: Config, queued_events: mpsc::Receive
         () = watch::node(&shared, client.clone()) => Err(anyhow!("the watch of the Node ended")),
         () = evictor::run(&shared, client.clone(), queued_evictions) => Err(anyhow!("the decider failed")),
         () = events::run(&shared, client.clone(), queued_events) => Err(anyhow!("the queue of Events closed")),
-        () = taint::run(&shared, client.clone()) => Err(anyhow!("the taint's upkeep ended")),
+        () = marks::run(&shared, client.clone()) => Err(anyhow!("the taint's upkeep ended")),
         () = checkup::run(&shared) => Err(anyhow!("the checks ended")),
         () = inspect::run(shared.clone(), recent) => Err(anyhow!("the server of samples ended")),
         outcome = configz::follow(&shared, access) => outcome,
@@ -133,7 +133,7 @@ async fn serve(shared: Arc<Shared>, config: Config, queued_events: mpsc::Receive
             Ok(count) => tracing::info!(count, "brakes released"),
             Err(error) => tracing::error!(error = format!("{error:#}"), "a brake is left to the next agent"),
         }
-        taint::leave_at_exit(&shared, client, successor).await;
+        marks::leave_at_exit(&shared, client, successor).await;
     }
     tracing::info!("agent stopped");
     outcome

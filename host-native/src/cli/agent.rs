@@ -75,7 +75,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// The chart's sweeper pod: waits until its Deployment is deleted, then removes every node's taint
+    /// The chart's sweeper pod: waits until its Deployment is deleted, then sweeps the nodes' taints
     Sweeper(Connection),
     /// Release the brakes that an agent has left on this node, if it was killed and will not start again
     Release {
@@ -86,7 +86,7 @@ enum Command {
 }
 
 /// An IPv6 socket takes IPv4 too, but a kernel can lack IPv6.
-fn listen(text: &str) -> Result<SocketAddr> {
+pub(super) fn listen(text: &str) -> Result<SocketAddr> {
     let Some(port) = text.strip_prefix(':') else { return Ok(text.parse()?) };
     let has_ipv6 = UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)).is_ok();
     let every = if has_ipv6 { Ipv6Addr::UNSPECIFIED.into() } else { Ipv4Addr::UNSPECIFIED.into() };

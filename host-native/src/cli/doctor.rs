@@ -12,6 +12,7 @@ use swapwarden_core::base::text::first_few;
 use swapwarden_core::decide::config::{Check, Config};
 use swapwarden_core::decide::engine::Engine;
 use swapwarden_core::decide::guard::Ledger;
+use swapwarden_core::node::kube::NodeInfo;
 use swapwarden_core::node::sample::Sample;
 use swapwarden_core::tools::doctor::{self, Finding, Severity};
 
@@ -34,6 +35,9 @@ pub struct Arguments {
     /// Print only the remedies, as one shell script for the node or its user-data
     #[arg(long, conflicts_with_all = ["all_nodes", "format"])]
     remedies: bool,
+    /// Check only whether swap can be turned off now, and fail if not
+    #[arg(long, conflicts_with = "remedies")]
+    swapoff: bool,
     /// The policy whose swap limits count where the real ones are unknown [default: the config's, else weighted]
     #[arg(long, value_name = "NAME|FILE.wasm")]
     policy: Option<String>,
@@ -92,7 +96,9 @@ impl Examiner<'_> {
         let mut config =
             self.config.for_node(&sample.node.labels).map_err(|cause| anyhow!("--config: {cause}"))?;
         config.doctor.accept.extend(accept);
-        if doctor::shows_swap_limits(sample) && policy.is_none() && setup.settings.is_empty() {
+        if self.arguments.swapoff {
+            return Ok(doctor::examine_by(&[Check::Swapoff], sample, &[], &config));
+        } else if doctor::shows_swap_limits(sample) && policy.is_none() && setup.settings.is_empty() {
             return Ok(doctor::examine(sample, &[], &config));
         }
         if self.engines.iter().all(|(known, _)| *known != config) {
@@ -109,6 +115,7 @@ impl Examiner<'_> {
     async fn all_nodes(&mut self, cluster: &Cluster) -> Result<Vec<Finding>> {
         let nodes = cluster.nodes().await?;
         ensure!(!nodes.is_empty(), "the cluster has no nodes");
+        let neighbours = self.neighbours(cluster, &nodes).await;
         let progress = progress(nodes.len(), "nodes")?;
         let mut read =
             futures::stream::iter(nodes).map(|node| cluster.read(node)).buffer_unordered(NODES_AT_ONCE);
@@ -133,6 +140,24 @@ impl Examiner<'_> {
             note(&format!("{}: {trouble}", first_few(nodes)));
         }
         findings.sort_by(|a, b| a.node.cmp(&b.node));
+        findings.extend(neighbours);
         Ok(findings)
+    }
+
+    /// With no `--config`, the density is that of the installed chart.
+    async fn neighbours(&mut self, cluster: &Cluster, nodes: &[NodeInfo]) -> Vec<Finding> {
+        let mut config = self.config.clone();
+        if self.arguments.setup.config.is_none() {
+            match cluster.installed_config().await {
+                Ok(installed) => config = installed.unwrap_or(config),
+                Err(error) => note(&format!("density is checked only with --config: {error:#}")),
+            }
+            self.config.density.clone_from(&config.density);
+        }
+        config.doctor.accept.extend(&self.arguments.accept);
+        if config.density.is_empty() || self.arguments.swapoff {
+            return Vec::new();
+        }
+        cluster.neighbours(&config, nodes).await
     }
 }

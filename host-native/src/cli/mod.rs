@@ -15,6 +15,7 @@ mod replay;
 pub mod setup;
 pub mod source;
 mod verdicts;
+mod webhook;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -57,6 +58,8 @@ enum Command {
     Capture(capture::Arguments),
     /// Watch this node, and evict and limit swap as its config says
     Agent(agent::Arguments),
+    /// Lower the requests of the pods that the config's density chooses, as they are created
+    Webhook(webhook::Arguments),
     /// List and fetch what an agent recorded around evictions, holds and OOM kills
     #[command(subcommand)]
     Recordings(recordings::Command),
@@ -105,7 +108,7 @@ fn parse() -> Cli {
 }
 
 fn dispatch(command: Command) -> Result<ExitCode> {
-    if !matches!(command, Command::Agent(_)) {
+    if !matches!(command, Command::Agent(_) | Command::Webhook(_)) {
         output::log_plainly();
     }
     match command {
@@ -120,6 +123,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Replay(arguments) => replay::run(&arguments),
         Command::Capture(arguments) => capture::run(&arguments),
         Command::Agent(arguments) => agent::run(arguments),
+        Command::Webhook(arguments) => webhook::run(arguments),
         Command::Policy(command) => policy::run(&command),
         Command::CompilePolicy => sandbox::serve_compiler().map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => {

@@ -1,13 +1,15 @@
-//! The live cluster, through the user's kubeconfig. Only `taint` and `sweeper` write to it.
+//! The live cluster, through the user's kubeconfig. Only `marks` and `sweeper` write to it.
 
 mod agent;
 mod api;
 pub mod lenient;
+pub mod marks;
+mod neighbours;
 mod node;
+pub mod placement;
 pub mod prometheus;
 mod recordings;
 mod sweeper;
-pub mod taint;
 mod tally;
 
 use std::path::PathBuf;

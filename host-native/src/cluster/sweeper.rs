@@ -1,4 +1,5 @@
-//! Removes every taint when the chart is uninstalled, or stops enforcing.
+//! Removes the agents' marks when the chart is uninstalled, or stops enforcing. A node that the scheduler would then
+//! overfill gets the taint of a full one.
 //!
 //! Helm takes the agents' permissions away before their pods are told to stop, and an agent on a dead
 //! node removes nothing. So one idle pod has a service account, a role and a binding that Helm keeps.
@@ -18,7 +19,8 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep;
 
-use super::{Cluster, taint};
+use super::Cluster;
+use super::marks::{self, Marked};
 
 /// The name of the Deployment, the service account, the role and the binding.
 const NAME: &str = "swapwarden-sweeper";
@@ -46,7 +48,7 @@ impl Cluster {
     async fn sweep(&self) -> Result<()> {
         if !self.is_installed().await? {
             sleep(PAUSE).await;
-            self.untaint_all().await?;
+            self.unmark_all().await?;
             // A new release adopts what Helm has kept.
             if !self.is_installed().await? {
                 return self.give_up_access().await;
@@ -63,15 +65,15 @@ impl Cluster {
     }
 
     /// One Node that fails does not keep the others tainted.
-    async fn untaint_all(&self) -> Result<()> {
+    async fn unmark_all(&self) -> Result<()> {
         let nodes: Api<Node> = Api::all(self.client.clone());
-        let if_tainted = |node: Node| {
-            let taints = node.spec.as_ref().and_then(|spec| spec.taints.as_deref()).unwrap_or_default();
-            Ok(taint::corrected(taints, &[]).map(|_| node.name_any()))
+        let if_marked = |node: Node| {
+            let marked = Marked::of(&node);
+            Ok(marked.corrected(&marked.unguarded()).map(|_| node.name_any()))
         };
         let mut outcome = Ok(());
-        for name in self.list("list nodes", nodes.clone(), ListParams::default(), if_tainted).await? {
-            let removal = taint::correct(&nodes, &name, &[]).await;
+        for name in self.list("list nodes", nodes.clone(), ListParams::default(), if_marked).await? {
+            let removal = marks::correct(&nodes, &name, Marked::unguarded).await;
             outcome = outcome.and(removal.map(drop).with_context(|| format!("node {name}")));
         }
         outcome
@@ -86,7 +88,7 @@ impl Cluster {
             .await?;
         let delete = async || bindings.delete(NAME, &DeleteParams::background()).await;
         self.ask("delete clusterrolebindings", delete).await?;
-        tracing::info!("no node has the taint, and the sweeper's own access is deleted");
+        tracing::info!("the nodes are swept, and the sweeper's own access is deleted");
         Ok(())
     }
 

@@ -19,25 +19,36 @@ pub fn node(findings: &[Finding]) -> String {
     }
     let mut text = format!("{}: {}\n\n{table}", Cell::new(name), tally(findings));
     for finding in findings.iter().filter(|finding| finding.is_open()) {
-        text += &format!("\n{}\n", Cell::styled(format!("# Remedy for {}", finding.check.as_str()), STRONG));
-        text.extend(
-            finding
-                .remedy
-                .iter()
-                .flat_map(|remedy| remedy.lines())
-                .map(|line| format!("{}\n", Cell::new(line))),
-        );
+        text += &remedy(format!("# Remedy for {}", finding.check.as_str()), finding);
     }
     text
 }
 
-/// Many nodes' findings: a row for each check and result that is not `ok`.
+fn remedy(heading: String, finding: &Finding) -> String {
+    let lines =
+        finding.remedy.iter().flat_map(|remedy| remedy.lines()).map(|line| format!("{}\n", Cell::new(line)));
+    format!("\n{}\n{}", Cell::styled(heading, STRONG), lines.collect::<String>())
+}
+
+/// Many nodes' findings: a row for each check and result that is not `ok`. Those of no node follow, one by one.
 pub fn cluster(findings: &[Finding]) -> String {
+    let of_workloads =
+        findings.iter().filter(|finding| finding.node.is_none() && finding.severity != Severity::Ok);
+    let told = of_workloads.map(|finding| {
+        let severity = if finding.accepted { "accepted" } else { finding.severity.as_str() };
+        remedy(format!("{} ({severity}): {}", finding.check.as_str(), finding.message), finding)
+    });
+    of_nodes(findings) + &told.collect::<String>()
+}
+
+fn of_nodes(findings: &[Finding]) -> String {
     let mut groups: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
-    for finding in findings.iter().filter(|finding| finding.severity != Severity::Ok) {
+    for finding in
+        findings.iter().filter(|finding| finding.node.is_some() && finding.severity != Severity::Ok)
+    {
         groups.entry((urgency(finding), finding.check)).or_default().push(finding);
     }
-    let nodes = findings.iter().map(|finding| &finding.node).collect::<BTreeSet<_>>().len();
+    let nodes = findings.iter().filter_map(|finding| finding.node.as_ref()).collect::<BTreeSet<_>>().len();
     let text = format!("{}: {}\n", counted(nodes, "node", "nodes"), tally(findings));
     if groups.is_empty() {
         return text;

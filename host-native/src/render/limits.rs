@@ -15,9 +15,7 @@ pub fn limits(decision: &Decision) -> String {
         .filter_map(|container| container.swap_limit_bytes)
         .filter(|&limit| limit != Limit::Bytes(0))
         .collect();
-    let sizes = granted
-        .iter()
-        .map(|&limit| if let Limit::Bytes(bytes) = limit { Some(i128::from(bytes)) } else { None });
+    let sizes = granted.iter().map(|&limit| limit.bytes().map(i128::from));
     let total = sizes
         .sum::<Option<i128>>()
         .map_or("some with no limit".into(), |bytes| format!("{} in all", human(bytes)));

@@ -93,13 +93,14 @@ pub fn recorded_config(header: &Header) -> Value {
     config_of(&header.policy, header.rails())
 }
 
-fn config_of(policy: &str, Rails { protect, eviction, brake, offload, caps }: Rails) -> Value {
+fn config_of(policy: &str, Rails { protect, eviction, brake, offload, density, caps }: Rails) -> Value {
     json!(Config {
         policy: policy.into(),
         protect,
         eviction,
         brake,
         offload,
+        density: density.entries,
         swap: caps.unwrap_or_default(),
         ..Config::default()
     })

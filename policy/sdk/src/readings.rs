@@ -37,7 +37,8 @@ impl Trend {
 }
 
 impl Pod {
-    /// The memory that the scheduler reserved and the kubelet admitted. `request_bytes` is the kubelet's own
+    /// What it may hold without being over its request: what the scheduler reserved and the kubelet admitted or,
+    /// where `density` has lowered that, what its owner wrote. `request_bytes` is the kubelet's own
     /// sum for eviction, which is 0 for a pod whose `spec.resources` has only CPU.
     pub fn reserved_bytes(&self) -> u64 {
         lookup(&self.extras, "reserved-bytes").map_or(self.request_bytes, |&bytes| whole_bytes(bytes))
@@ -59,7 +60,12 @@ impl Pod {
         Some(total([self.held_bytes()?, self.swapped_out_bytes()]))
     }
 
-    /// How that has grown.
+    /// For how long it has used next to no CPU, and read next to nothing back. It is 0 for a pod in use.
+    pub fn idle_seconds(&self) -> Option<f64> {
+        lookup(&self.extras, "idle-seconds").copied()
+    }
+
+    /// How its RAM and swap have grown.
     pub fn trend(&self) -> Trend {
         Trend::read(&self.extras, "")
     }

@@ -117,7 +117,7 @@ fn allot(selector: &Selector, swap: &Allotment, pod: &Pod, container: &Container
         id: container.id,
         limit: Some(Limit::Bytes(bytes.min(asked))),
         reason,
-        extras: swap.is_none().then(|| ("opt-out".into(), 1.0)).into_iter().collect(),
+        extras: vec![(if swap.is_none() { "opt-out" } else { "by-selector" }.into(), 1.0)],
     })
 }
 

@@ -49,7 +49,7 @@ settings! {
         brake_pace_seconds: f64 = 120.0, range 0.0..=3600.0;
         /// With offload on: the share of the time for which a pod may wait for memory that was offloaded.
         offload_stall_percent: f64 = 0.5, range 0.01..=20.0;
-        /// With offload on: the node takes no more pods when its hot memory leaves less RAM than this.
+        /// With offload on: the RAM that is kept free. The node takes no more pods when its hot memory leaves less.
         full_below: Amount = Amount::Percent(15.0);
         /// Where no growth explains the shortage, and with strict priority: an offender's least share of the pods' excess.
         offender_share_percent: f64 = 15.0, range 0.0..=100.0;
@@ -72,6 +72,8 @@ settings! {
         io_stall_weight: f64 = 0.25, range 0.0..=100.0;
         /// At 1, a pod gets 100 points more than one that is twice as old, so that the younger goes first.
         age_weight: f64 = 0.0, range 0.0..=100.0;
+        /// At 1, a pod gets 100 points more than one that has been idle for half as long.
+        idle_weight: f64 = 0.0, range 0.0..=100.0;
         /// Extra points for pods that match a selector. Negative points spare them.
         boosts: Vec<(Selector, f64)> = Vec::new(), range -1000.0..=1000.0;
     }

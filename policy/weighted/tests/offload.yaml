@@ -34,13 +34,14 @@ steps:
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
-name: nothing is offloaded under pressure
+name: under pressure, only idle pods are offloaded
 offload: {pods: [metadata.namespace=default]}
 settings: {soft-headroom: 99%, soft-grace-seconds: 600}
 node: {ram: 16Gi, swap: 16Gi}
 pods:
   app: {request: 1Gi, ram: 8Gi, swapLimit: 2Gi}
-expect: {offloaded: [], reasons: {offload: the node is under pressure}}
+  idle: {request: 1Gi, ram: 1Gi, swapLimit: 2Gi, idle: 5m}
+expect: {offloaded: [idle], reasons: {offload: the node is under pressure}}
 ---
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
@@ -86,3 +87,65 @@ steps:
   - pods: {app: {ram: 12Gi}}
     for: 10s
     expect: {full: true, level: none, reasons: {offload: of swap is left}}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: the longest idle go first, as far as the reserve needs, and a pod between clicks stays
+offload: {pods: [metadata.namespace=default]}
+node: {ram: 2Gi, swap: 8Gi, available: 300Mi}
+pods:
+  clicking: {request: 200Mi, ram: 150Mi, swapLimit: 200Mi, idle: 20s}
+  day: {request: 200Mi, ram: 60Mi, swapLimit: 200Mi, idle: 24h}
+  hour: {request: 200Mi, ram: 150Mi, swapLimit: 200Mi, idle: 1h}
+  working: {request: 200Mi, ram: 150Mi, swapLimit: 200Mi, idle: 0s}
+interval: 5s
+expect: {offloaded: [day, hour], reasons: {offload: the reserve lacks 50Mi}}
+steps:
+  - pods: {day: {ram: 1Mi, swap: 59Mi}, hour: {ram: 1Mi, swap: 149Mi}}
+    expect: {offloaded: []}
+  - node: {available: 100Mi}
+    expect: {offloaded: [clicking]}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: with RAM to spare, only three pods are pushed out to measure them
+offload: {pods: [metadata.namespace=default]}
+node: {ram: 16Gi, swap: 16Gi}
+pods:
+  a: {request: 1Gi, ram: 1Gi, swapLimit: 1Gi, idle: 1h}
+  b: {request: 1Gi, ram: 1Gi, swapLimit: 1Gi, idle: 2h}
+  c: {request: 1Gi, ram: 1Gi, swapLimit: 1Gi, idle: 3h}
+  d: {request: 1Gi, ram: 1Gi, swapLimit: 1Gi, idle: 4h}
+interval: 5s
+expect: {offloaded: [b, c, d]}
+steps:
+  - pods: {b: {ram: 3Mi, swap: 1Gi}, c: {ram: 3Mi, swap: 1Gi}, d: {ram: 3Mi, swap: 1Gi}}
+    for: 30m
+    throughout: {offloaded: []}
+  # What was found of its first container says nothing of the next, which is measured when the hour is up.
+  - pods: {a: null, d: {ram: 1Gi, swap: 0, restarts: 1}}
+    for: 30m5s
+    expect: {offloaded: [d]}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: steps that put nothing in swap stop for a while, and the next pod gives instead
+offload: {pods: [metadata.namespace=default]}
+node: {ram: 2Gi, swap: 8Gi, available: 300Mi}
+pods:
+  next: {request: 200Mi, ram: 200Mi, swapLimit: 200Mi, idle: 1h}
+  stuck: {request: 200Mi, ram: 200Mi, swapLimit: 200Mi, idle: 2h}
+interval: 5s
+for: 20s
+expect: {offloaded: [next], reasons: {offload: put nothing in swap}}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: once the day's writes are spent, a node full of hot memory is full
+offload: {pods: [metadata.namespace=default], maxPerDay: 0}
+node: {ram: 16Gi, swap: 32Gi}
+pods:
+  app: {request: 1Gi, ram: 14Gi, swapLimit: 16Gi, idle: 0s}
+interval: 5s
+for: 2m
+expect: {full: true}

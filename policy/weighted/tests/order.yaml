@@ -71,3 +71,13 @@ pods:
   unseen: {request: 1Gi, hasStats: false, priority: -1}
   web: {request: 1Gi, ram: 7.5Gi}
 expect: {order: [web, unseen], offenders: [web], reasons: {pods: {unseen: use unknown}}}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: with idle-weight, the longest idle goes first
+settings: {idle-weight: 1}
+node: {ram: 8Gi}
+pods:
+  large: {request: 100Mi, ram: 3Gi, idle: 1m}
+  small: {request: 100Mi, ram: 2Gi, idle: 1h}
+expect: {order: [small, large], reasons: {pods: {small: idle for 60 min}}}

@@ -60,6 +60,10 @@ fn chosen_pods_are_offloaded_a_write_that_blocks_holds_up_no_round_and_a_full_no
     assert!(node.event("NodeFull")["message"].as_str().unwrap().contains("takes no more pods"));
     assert_eq!((agent.metric("pressure_level"), agent.metric("node_full")), (0.0, 1.0));
     node.configure(enforce(), &[]);
+    eventually("offloading is off", || (agent.metric("node_full") == 0.0).then_some(()));
+    agent.rounds(2);
+    assert!(node.has_taint(FULL_TAINT), "the way back must not open a node that is still full");
+    node.set_available(2048);
     eventually("the taint has gone", || (!node.has_taint(FULL_TAINT)).then_some(()));
 }
 
@@ -80,4 +84,28 @@ fn a_full_node_keeps_its_taint_through_a_restart_even_inside_the_band_of_recover
     let agent = node.start_agent(offloading("enforce"));
     agent.rounds(4);
     assert_eq!((version(), agent.metric("node_full")), (before, 1.0));
+}
+
+#[test]
+fn a_pod_that_is_in_use_keeps_its_ram_and_one_that_fails_does_not_hold_up_the_next() {
+    let node = LiveNode::new();
+    let [broken, busy, idle] = ["broken", "busy", "idle"].map(|pod| node.add_pod(pod, 600, 500, json!({})));
+    fs::remove_file(node.root.path().join(format!("{broken}/memory.reclaim"))).unwrap();
+    let work = |cgroup: &str, millis: u64| {
+        node.put(&format!("{cgroup}/cpu.stat"), format!("usage_usec {millis}000\n"))
+    };
+    [&broken, &busy, &idle].iter().for_each(|cgroup| work(cgroup, 1));
+    node.set_available(100);
+    let mut config = enforce();
+    config["density"] = json!([{"pods": "app", "nodes": "pool=a", "factor": 1}]);
+    let (agent, mut millis) = (node.start_agent(config), (1..).step_by(50));
+    eventually("a step of the idle pod", || {
+        work(&busy, millis.next()?);
+        (!node.read(&format!("{idle}/memory.reclaim")).is_empty()).then_some(())
+    });
+    assert_eq!(node.read(&format!("{busy}/memory.reclaim")), "");
+    let idleness =
+        |pod: &str| agent.metric(&format!("pod_idle_seconds{{namespace=\"default\",pod=\"{pod}\"}}"));
+    assert!(idleness("busy") == 0.0 && idleness("idle") >= 10.0);
+    node.event("OffloadFailed");
 }

@@ -195,6 +195,9 @@ fn mistakes_in_the_values_are_named() {
     let folder = tempfile::tempdir().unwrap();
     write(&folder, "large", "AGFzbQ0A".repeat(100_000));
     let large = format!("--set-file policies.mine={}/large", folder.path().display());
+    let dense = |pods: &str, nodes: &str, factor: &str| {
+        format!("--set config.density[0].{pods},config.density[0].{nodes},config.density[0].{factor}")
+    };
     for (values, cause) in [
         ("--set mode=enforce", "mode"),
         ("--set image.repo=x", "repo"),
@@ -233,6 +236,16 @@ fn mistakes_in_the_values_are_named() {
         ("--set config.settings.hard-headroom=lots", "hard-headroom"),
         ("--set config.settings.hard-headroom=512m", "hard-headroom': '512m'"),
         ("--set config.swap.grants[0].pods=a,config.swap.grants[0].podCap=512m", "podCap': '512m'"),
+        (&dense("pods=a", "nodes=b", "factor=0"), "density/0/factor': minimum"),
+        (&dense("pods=a", "nodes=b", "factor=0.5"), "density/0/factor': '0.5'"),
+        (&dense("pods=a:b", "nodes=b", "factor=4"), "density/0/pods"),
+        (&dense("pods=a", "nodes=b=c/d", "factor=4"), "density/0/nodes"),
+        (&dense("pods=a", "nodes=metadata.namespace=b", "factor=4"), "density/0/nodes"),
+        (&dense("pods=a", "node=b", "factor=4"), "missing property 'nodes'"),
+        (
+            "--set config.overrides[0].nodeLabels.a=b,config.overrides[0].config.density[0].factor=2",
+            "density",
+        ),
         ("--set config.offload.maxPerDay=512", "maxPerDay': minimum: got 512"),
         ("--set resources.limits.memory=512m", "memory': '512m'"),
         ("--set config.settings.age-weight=101", "age-weight': maximum: got 101, want 100"),
@@ -247,4 +260,20 @@ fn mistakes_in_the_values_are_named() {
             assert!(run.status == Some(1) && run.stderr.contains(cause), "{values}: {run:?}");
         }
     }
+}
+
+#[test]
+fn the_webhook_comes_only_with_density_and_is_rendered_the_same_each_time() {
+    let density = "--set config.density[0].pods=a,config.density[0].nodes=b,config.density[0].factor=4.5";
+    let values = format!("{ENFORCE} {density} --set enforceOn.pool={{a,b}} --kube-version 1.30.0");
+    let objects = render(&values);
+    assert_eq!(template("deploy", &values).ok(), template("deploy", &values).ok());
+    let arguments = &find(&objects, "Deployment", "swapwarden-webhook")["spec"]["template"]["spec"]["containers"]
+        [0]["args"];
+    assert!(items(arguments).any(|argument| argument == "--enforced-on=pool in (a,b)"), "{arguments}");
+    assert!(!template("deploy", ENFORCE).ok().contains("swapwarden-webhook"));
+    let may_patch_pods =
+        |values: &str| template("deploy", values).ok().contains("resources: [pods], verbs: [get, patch]");
+    let unconfined = format!("{values} --set admissionPolicy.enabled=false");
+    assert_eq!([&values, ENFORCE, &unconfined].map(may_patch_pods), [true, false, false]);
 }

@@ -107,3 +107,22 @@ pub fn holds(node: &LiveNode, agent: &Path, sweeper: &Path) {
     admin.dry_run(&format!("patch node node-2 {CORDON}")).ok();
     admin.evict("far", &bare).ok();
 }
+
+/// With `density`. The pod `near` is on the agent's node, and `far` on another.
+pub fn holds_on_pods(node: &LiveNode, agent: &Path, near: &str, far: &str) {
+    let agent = User { node, kubeconfig: agent };
+    let tolerate = |pod: &str, key: &str| {
+        let added = json!([{"op": "add", "path": "/spec/tolerations/-", "value": {"key": key, "effect": "NoSchedule"}}]);
+        format!("patch pod {pod} --type json --patch {added}")
+    };
+    let other_image = format!("set image pod/{near} app=other");
+    for request in [
+        tolerate(far, TAINT),
+        tolerate(near, "example.com/other"),
+        other_image,
+        format!("label pod {near} a=b"),
+    ] {
+        refused("tolerate its own taints", || agent.dry_run(&request));
+    }
+    agent.dry_run(&tolerate(near, TAINT)).ok();
+}

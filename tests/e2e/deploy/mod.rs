@@ -3,6 +3,7 @@
 mod archives;
 mod chart;
 mod confinement;
+mod density;
 mod manual;
 mod monitoring;
 mod release;

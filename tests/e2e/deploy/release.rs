@@ -17,13 +17,14 @@ pub const TAINT: &str = "status-taint.cluster-autoscaler.kubernetes.io/swapwarde
 const TOLERATIONS: &str = "--set tolerations[0].key=example.com/other,tolerations[0].operator=Exists,\
     tolerations[1].key=node.kubernetes.io/not-ready,tolerations[1].operator=Exists";
 const KINDS: &str = "daemonsets,deployments,configmaps,resourcequotas,serviceaccounts,clusterroles,\
-    clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings";
+    clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings,\
+    services,poddisruptionbudgets,mutatingwebhookconfigurations";
 
-fn run_helm(node: &LiveNode, set: &'static str, arguments: &str) -> String {
+pub fn run_helm(node: &LiveNode, set: &'static str, arguments: &str) -> String {
     Run::of(helm(set, arguments).env("KUBECONFIG", node.plane.folder.path().join("admin.conf")), b"").ok()
 }
 
-fn pods(node: &LiveNode, label: &str) -> Vec<Value> {
+pub fn pods(node: &LiveNode, label: &str) -> Vec<Value> {
     let pods = node.get(&format!("pods -n swapwarden -l app.kubernetes.io/{label}"));
     items(&pods["items"]).filter(|pod| pod["metadata"]["deletionTimestamp"].is_null()).cloned().collect()
 }
@@ -46,17 +47,22 @@ fn agents_become(node: &LiveNode, expected: &[&str]) {
 /// Schedules the one pod with this label on node-1, and returns a kubeconfig with its token.
 fn schedule(node: &LiveNode, label: &str) -> PathBuf {
     let pod = eventually(label, || pods(node, label).pop());
-    let (name, account) = (text(&pod["metadata"]["name"]), text(&pod["spec"]["serviceAccountName"]));
+    let name = text(&pod["metadata"]["name"]);
     let binding = json!({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": name}, "target": {"name": "node-1"}});
     let bind = format!("create --raw /api/v1/namespaces/swapwarden/pods/{name}/binding -f -");
     node.plane.kubectl(&bind, &binding.to_string()).ok();
+    kubeconfig_of(node, &pod)
+}
+
+pub fn kubeconfig_of(node: &LiveNode, pod: &Value) -> PathBuf {
+    let (name, account) = (text(&pod["metadata"]["name"]), text(&pod["spec"]["serviceAccountName"]));
     let token =
         format!("create token -n swapwarden {account} --bound-object-kind Pod --bound-object-name {name}");
     node.plane.kubeconfig(name, node.plane.kubectl(&token, "").ok().trim())
 }
 
 /// Starts the sweeper as its pod would. The result stops it, and returns its log.
-fn start_sweeper(node: &LiveNode, kubeconfig: &PathBuf) -> impl FnOnce() -> String + use<> {
+pub fn start_sweeper(node: &LiveNode, kubeconfig: &PathBuf) -> impl FnOnce() -> String + use<> {
     let deployment = node.get("deployment -n swapwarden swapwarden-sweeper");
     let arguments = items(&deployment["spec"]["template"]["spec"]["containers"][0]["args"]).map(text);
     let log = node.root.path().join("sweeper.log");
@@ -78,7 +84,7 @@ fn tainted(node: &LiveNode) -> Vec<String> {
     items(&nodes["items"]).filter(has_taint).map(|node| text(&node["metadata"]["name"]).into()).collect()
 }
 
-fn objects_of_release(node: &LiveNode) -> String {
+pub fn objects_of_release(node: &LiveNode) -> String {
     node.plane.kubectl(&format!("get -A -o name {KINDS} -l app.kubernetes.io/part-of=swapwarden"), "").ok()
 }
 

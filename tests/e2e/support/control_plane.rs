@@ -116,6 +116,10 @@ impl ControlPlane {
         spawn("kube-controller-manager", &self.folder, &arguments)
     }
 
+    pub fn start_scheduler(&self) -> Process {
+        spawn("kube-scheduler", &self.folder, "--kubeconfig admin.conf --secure-port 0 --leader-elect=false")
+    }
+
     pub fn stop_api_server(&mut self) {
         self.api_server = None;
     }

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -88,6 +89,11 @@ impl LiveNode {
             "metadata": {"name": name, "labels": {"app": name}, "annotations": annotations},
             "spec": spec,
         }));
+        self.run_pod(name, used)
+    }
+
+    /// Does the kubelet's part for a pod that is bound to the node, and whose container is `app`.
+    pub fn run_pod(&self, name: &str, used: u64) -> String {
         let status = json!({"status": {
             "phase": "Running",
             "conditions": [{"type": "Ready", "status": "True"}],
@@ -218,19 +224,11 @@ impl LiveNode {
         for default in [["--inspect-port", "0"], ["--config", "volume/config.yaml"]] {
             agent.args(default.iter().filter(|_| !flags.contains(&default[0])));
         }
-        let mut agent = Agent {
-            process: Process(agent.args(flags).stderr(File::create(&log).unwrap()).spawn().unwrap()),
-            port,
-            log,
-        };
-        eventually("the agent is ready", || {
-            assert_eq!(agent.process.0.try_wait().unwrap(), None);
-            agent.get("/readyz").filter(|answer| answer.contains(" 200 "))
-        });
-        agent
+        Agent::start(agent.args(flags), port, log)
     }
 }
 
+/// An agent, or a webhook.
 pub struct Agent {
     pub process: Process,
     pub port: u16,
@@ -238,6 +236,17 @@ pub struct Agent {
 }
 
 impl Agent {
+    /// Waits until it says on this port that it is ready.
+    pub fn start(command: &mut Command, port: u16, log: PathBuf) -> Agent {
+        let process = Process(command.stderr(File::create(&log).unwrap()).spawn().unwrap());
+        let mut agent = Agent { process, port, log };
+        eventually("it is ready", || {
+            assert_eq!(agent.process.0.try_wait().unwrap(), None);
+            agent.get("/readyz").filter(|answer| answer.contains(" 200 "))
+        });
+        agent
+    }
+
     /// The whole HTTP answer.
     pub fn get(&self, path: &str) -> Option<String> {
         let mut socket = TcpStream::connect(("127.0.0.1", self.port)).ok()?;

@@ -4,6 +4,7 @@ pub mod control_plane;
 pub mod https;
 pub mod live_node;
 pub mod nodes;
+pub mod webhook;
 
 use std::fs;
 use std::io::Write;

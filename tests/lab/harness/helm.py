@@ -33,7 +33,7 @@ CONTROLLERS = "daemonset,deployment,replicaset,garbagecollector,resourcequota,ro
 KINDS = (
     "pods,daemonsets,deployments,replicasets,controllerrevisions,configmaps,secrets,resourcequotas,"
     "serviceaccounts,clusterroles,clusterrolebindings,validatingadmissionpolicies,"
-    "validatingadmissionpolicybindings"
+    "validatingadmissionpolicybindings,services,poddisruptionbudgets,mutatingwebhookconfigurations"
 )
 
 
@@ -93,6 +93,13 @@ class Release(Agent):
             f" && systemd-run --unit agent-port --socket-property ListenStream=127.0.0.1:{PORT}"
             f" /usr/lib/systemd/systemd-socket-proxyd {self.pod['status']['podIP']}:{PORT}"
         )
+
+    def route_webhook(self, port: int) -> None:
+        """Leads the API server, which has no route to the guest's pods, to the release's `webhook.port`."""
+        pod = wait_for("the webhook's pod", lambda: self._ready_pod("swapwarden-webhook"), 150, pause=1)
+        self._node.machine.forward(port, address=pod["status"]["podIP"], host_port=port)
+        spec = {"type": "ExternalName", "externalName": "127.0.0.1", "clusterIP": None, "clusterIPs": None}
+        self._node.api.patch(f"/api/v1/namespaces/{NAMESPACE}/services/swapwarden-webhook", {"spec": spec})
 
     def apply(self, verb: str, values: Json) -> None:
         file = self._node.logs / "values.json"

@@ -105,10 +105,10 @@ class Machine:
         script = f"install -D --mode {mode:o} /dev/stdin {partial} && mv {partial} {final}"
         run_raw(*self._ssh(), script, stdin=content.encode() if isinstance(content, str) else content)
 
-    def forward(self, guest_port: int) -> int:
-        """A port on the host's loopback that leads to this one on the guest's."""
-        port = free_port()
-        run(*self._ssh("-O", "forward", "-L", f"127.0.0.1:{port}:127.0.0.1:{guest_port}"))
+    def forward(self, guest_port: int, *, address: str = "127.0.0.1", host_port: int | None = None) -> int:
+        """A port on the host's loopback that leads to this one, at this address in the guest."""
+        port = host_port or free_port()
+        run(*self._ssh("-O", "forward", "-L", f"127.0.0.1:{port}:{address}:{guest_port}"))
         return port
 
     def monitor(self, command: str) -> str:

@@ -93,6 +93,13 @@ class Trial(ABC):
         """Judges an agent that the scenario has started itself, and stops it at the end."""
         self.agent = agent
 
+    def stop_agent(self) -> None:
+        """Ends the agent before the scenario does."""
+        if self.agent:
+            (self._logs / "metrics.txt").write_text(self.agent.get("/metrics"))
+            self.agent.stop()
+        self.agent = None
+
     def must_go(self, *names: str) -> None:
         self.expected.causes += names
 

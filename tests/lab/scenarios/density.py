@@ -1,194 +1,155 @@
-"""How many idle sandboxes fit on one node, and what offloading frees on the crowded one. Sizes are MiB."""
+"""How many sandboxes fit on one node when all request 200Mi, and the way back from there."""
 
 import json
-import random
-import time
-from itertools import pairwise
-from statistics import mean, median
+from contextlib import suppress
 
-from harness import crowd, valkey
-from harness.agent import ENFORCE, FULL_TAINT, Agent
+from harness import crowd, helm
+from harness.agent import CHART_TAINT, ENFORCE, FULL_TAINT
 from harness.json_lines import Json
 from harness.node import PODS, Node
 from harness.paths import BINARY
-from harness.processes import run
-from harness.saved_node import Kind
-from harness.trace import MIB
+from harness.processes import LabError, free_port, run, wait_for
+from harness.sandboxes import REQUEST_MIB, Sandboxes, spread
 from harness.trial import Trial
-from harness.workloads import Program
+from harness.workloads import NODE_NAME
 
-SANDBOX_MIB, REQUEST_MIB, SWAP_GIB = 150, 32, 6
+FACTOR, SWAP_GIB = 5, 8
+# More than the node can hold, so that the agent's taint shows where that ends.
+STEEP_FACTOR, STEEP_SWAP_GIB = 8, 14
 # LimitedSwap gives swap in proportion to the request. With this one, the scheduler stops before RAM runs out.
 TUNED_REQUEST_MIB = 44
-SWAP = f"swapoff --all && mkswap /dev/vdc {SWAP_GIB << 20} && swapon /dev/vdc"
-FIRST_PORT = 20_000
-# One more sandbox is asked for this often, and one of those that run is queried.
-ARRIVAL_SECONDS = 10
-# The scheduler would place 60 by their requests.
-MOST_SANDBOXES = 56
-# The node counts as full once this many are Pending.
-SURPLUS = 6
-# A third of what the node is expected to hold.
-PLANNED_FROM = 12
-# For this long no more arrive, so that offloading can find their hot memory.
-MEASURING_SECONDS = 150
-OFFLOAD_SECONDS = 600
-
-
-def _offloading(each_mib: int) -> Json:
-    pods = "metadata.namespace=default"
-    return ENFORCE | {
-        "offload": {"pods": [pods]},
-        "settings": {"swap-for": {pods: f"{each_mib}Mi"}},
-        "swap": {"grants": [{"pods": pods, "podCap": f"{each_mib}Mi"}], "nodeTotal": "16Gi"},
-    }
-
-
-class Sandboxes:
-    def __init__(self, trial: Trial, swap_command: str, behavior: str, request: int = REQUEST_MIB) -> None:
-        kubelet = {"memorySwap": {"swapBehavior": behavior}}
-        self.node = trial.boot(kubelet, (), before_kubelet=lambda machine: machine.run(swap_command))
-        self.node.machine.throttle_swap(True)
-        crowd.start_controllers(self.node)
-        self.wake_seconds: list[float] = []
-        self.unanswered = 0
-        self._dice, self._request = random.Random(1), request
-
-    def add(self) -> None:
-        """Asks the scheduler for one more, and lets the time until the next pass."""
-        number = len(self.node.uids)
-        command = f"python3 {crowd.LIB}/sandbox.py {SANDBOX_MIB} {FIRST_PORT + number}"
-        manifest = Program(f"sandbox-{number}", command, self._request, labels={"app": "sandbox"}).manifest()
-        del manifest["spec"]["nodeName"]
-        self.node.uids[f"sandbox-{number}"] = self.node.api.create(PODS, manifest)["metadata"]["uid"]
-        self.wake_one()
-
-    def wake_one(self) -> None:
-        began = time.monotonic()
-        if loaded := self.loaded():
-            answer = self.query([self._dice.choice(loaded)])
-            self.wake_seconds += answer
-            self.unanswered += not answer
-        time.sleep(max(0, began + ARRIVAL_SECONDS - time.monotonic()))
-
-    def loaded(self) -> list[int]:
-        usages = (self.node.usage(name) for name in self.node.uids)
-        return [number for number, usage in enumerate(usages) if usage and usage[-1].total >= SANDBOX_MIB]
-
-    def query(self, numbers: list[int]) -> list[float]:
-        """The seconds of each good answer."""
-        ports = " ".join(str(FIRST_PORT + number) for number in numbers)
-        answers = self.node.machine.run(f"python3 {crowd.LIB}/query.py {ports}", 600)
-        return [float(line.split()[1]) for line in answers.splitlines()]
-
-    def pending(self) -> list[Json]:
-        return [pod for pod in self.node.api.get(PODS)["items"] if "nodeName" not in pod["spec"]]
-
-    def are_wanted(self) -> bool:
-        return len(self.pending()) < SURPLUS and len(self.node.uids) < MOST_SANDBOXES
-
-    def lost(self) -> int:
-        """Those that ended, or never started."""
-        failed = (pod for pod in self.node.api.get(PODS)["items"] if pod["status"]["phase"] == "Failed")
-        return len({*self.ended(), *(pod["metadata"]["name"] for pod in failed)})
-
-    def ended(self) -> list[str]:
-        return [name for name in self.node.uids if any(life.ended for life in self.node.lives(name))]
-
-    def waking(self) -> str:
-        return f"{_spread(self.wake_seconds)}, and {self.unanswered} got no answer"
-
-
-def _spread(seconds: list[float]) -> str:
-    if not seconds:
-        return "no query was answered"
-    return f"a query took {median(seconds):.2f} s (median), at most {max(seconds):.2f} s"
+NO_SWAP: Json = {"memorySwap": {"swapBehavior": "NoSwap"}}
+# What the rollout guide and doctor's remedies set.
+SET_UP = "systemctl set-property system.slice MemorySwapMax=0 && sysctl vm.min_free_kbytes=114688"
 
 
 def without_swap(trial: Trial) -> None:
-    """Sandboxes arrive on a node with no swap and no agent, until one is lost."""
-    sandboxes, most = Sandboxes(trial, "swapoff --all", "NoSwap"), 0
-    trial.measure_only()
-    # Nothing stops the arrivals, so the count is the most that had loaded at once: its best moment.
-    while not sandboxes.ended() and sandboxes.are_wanted():
-        most = max(most, len(sandboxes.loaded()))
-        sandboxes.add()
-    trial.expect(most > 0, "no sandbox loaded")
-    trial.note(f"{most} sandboxes before the first loss; {sandboxes.waking()}")
+    """Sandboxes arrive on a node with no swap and no agent, until the scheduler stops."""
+    sandboxes = Sandboxes(trial, 0, NO_SWAP)
+    crowd.start_controllers(sandboxes.node)
+    _fill(trial, sandboxes)
 
 
 def with_limited_swap(trial: Trial) -> None:
-    """The kubelet alone, on 6 GiB of swap with tuned requests: none is lost, the surplus stays Pending."""
-    sandboxes = Sandboxes(trial, SWAP, "LimitedSwap", TUNED_REQUEST_MIB)
-    while sandboxes.are_wanted():
-        sandboxes.add()
-    _judge_full_node(trial, sandboxes)
+    """The kubelet alone, on 8 GiB of swap, with every request changed by hand."""
+    sandboxes = Sandboxes(trial, SWAP_GIB, {})
+    sandboxes.request = TUNED_REQUEST_MIB
+    crowd.start_controllers(sandboxes.node)
+    _fill(trial, sandboxes)
 
 
-def _judge_full_node(trial: Trial, sandboxes: Sandboxes) -> None:
+def with_density(trial: Trial) -> None:
+    """One helm upgrade fits four times the sandboxes, with no taint. An uninstall then overfills nothing."""
+    sandboxes = _under_density(trial, FACTOR, SWAP_GIB)
+    node = sandboxes.node
+    placed = _fill(trial, sandboxes)
+    allocatable = (
+        int(node.api.get(f"/api/v1/nodes/{NODE_NAME}")["status"]["allocatable"]["memory"][:-2]) >> 10
+    )
+    trial.expect(placed >= 4 * (allocatable // REQUEST_MIB), "fewer than four times as many fitted")
+    trial.expect(
+        not _has_taint(node, FULL_TAINT) and not _has_taint(node, CHART_TAINT), "it has a taint at rest"
+    )
+    trial.note(f"{sum(node.taint_history(FULL_TAINT))} states of the Node had the taint of a full one")
+    _go_back(trial, sandboxes)
+
+
+def with_steep_density(trial: Trial) -> None:
+    """With a factor that the node cannot hold, the taint stops the arrivals, and none is lost."""
+    sandboxes = _under_density(trial, STEEP_FACTOR, STEEP_SWAP_GIB)
+    _fill(trial, sandboxes)
+    trial.note(f"it has {'the' if _has_taint(sandboxes.node, FULL_TAINT) else 'no'} taint of a full node")
+    trial.stop_agent()
+
+
+def _under_density(trial: Trial, factor: int, swap_gib: int) -> Sandboxes:
+    image, port = helm.build_image(), free_port()
+    sandboxes = Sandboxes(trial, swap_gib, NO_SWAP, SET_UP)
+    node = sandboxes.node
+    helm.prepare_cluster(node, image)
+    node.api.kubectl("label", "node", NODE_NAME, "pool=swap")
+    values: Json = {
+        "config": ENFORCE,
+        "enforceOn": {"pool": ["swap"]},
+        "webhook": {"port": port, "replicas": 1},
+    }
+    release = helm.Release(node)
+    release.start(values)
+    trial.adopt(release)
+
+    density = [{"pods": "app=sandbox", "nodes": "pool=swap", "factor": factor}]
+    release.apply("upgrade", values | {"config": ENFORCE | {"density": density}})
+    release.route_webhook(port)
+
+    def is_lowered() -> bool:
+        tried = node.api.create(f"{PODS}?dryRun=All", sandboxes.manifest(0))
+        return "swapwarden.io/requests" in tried["metadata"].get("annotations", {})
+
+    def is_announced() -> bool:
+        return (
+            "swapwarden.io/density-factor"
+            in node.api.get(f"/api/v1/nodes/{NODE_NAME}")["metadata"]["annotations"]
+        )
+
+    wait_for("the webhook to lower a request", lambda: is_announced() and is_lowered(), 180, pause=2)
+    return sandboxes
+
+
+def _fill(trial: Trial, sandboxes: Sandboxes) -> int:
     """With the agent or without, a sandbox counts only if it answers at the end."""
-    trial.stay_quiet(60)
-    placed = len(sandboxes.node.uids) - len(sandboxes.pending())
-    answers = sandboxes.query(list(range(placed)))
+    sandboxes.fill()
+    trial.stay_quiet(30)
+    placed = sandboxes.placed()
+    answers = sandboxes.query(placed)
     trial.stay_quiet(30)
     pending, lost = sandboxes.pending(), sandboxes.lost()
-    trial.expect(len(answers) == placed, f"{len(answers)} of {placed} sandboxes answered")
+    trial.expect(len(answers) == len(placed), f"{len(answers)} of {len(placed)} sandboxes answered")
     trial.expect(not lost, f"{lost} sandboxes were lost")
     trial.expect(pending, "no sandbox stayed Pending")
-    trial.note(f"{len(answers)} of {placed} sandboxes answered, {lost} lost, {len(pending)} Pending")
+    trial.note(f"{len(answers)} of {len(placed)} sandboxes answered, {lost} lost, {len(pending)} Pending")
     if pending:
         conditions = pending[0]["status"].get("conditions", [])
         trial.note("the scheduler said: " + " ".join(one.get("message", "") for one in conditions))
-    trial.note(sandboxes.waking())
-    trial.note(f"queried one after another, {_spread(answers)}")
+    trial.note(f"while it filled, {spread(sandboxes.wake_seconds)}, and {sandboxes.unanswered} got no answer")
+    trial.note(f"queried one after another, {spread(answers)}")
+    return len(answers)
 
 
-def with_offloading(trial: Trial) -> None:
-    """The same swap with offloading: none is lost, the surplus stays Pending, and plan predicts the count."""
-    sandboxes, predicted = Sandboxes(trial, SWAP, "LimitedSwap"), ""
-    node, agent = sandboxes.node, trial.start_agent(_offloading(200))
-    while sandboxes.are_wanted():
-        sandboxes.add()
-        if len(node.uids) == PLANNED_FROM:
-            for _ in range(MEASURING_SECONDS // ARRIVAL_SECONDS):
-                sandboxes.wake_one()
-            predicted = _predict(node, agent)
-    _judge_full_node(trial, sandboxes)
-    history = node.taint_history(FULL_TAINT)
-    tainted = sum(after and not before for before, after in pairwise(history))
-    trial.expect(tainted == 1, f"the taint was set {tainted} times")
-    trial.note(f"at {PLANNED_FROM} sandboxes, plan predicted {predicted}")
-    agent.save_recording()
-
-
-def _predict(node: Node, agent: Agent) -> str:
-    capture = node.logs / "capture.json"
-    capture.write_bytes(agent.sample())
-    pool = json.loads(run(BINARY, "plan", capture, "--output", "json"))["pools"][0]
-    return " to ".join(str(pool["pods"] + pool["options"][0]["morePods"][end]) for end in ("least", "most"))
-
-
-def offload_crowded(trial: Trial) -> None:
-    """Offloading frees 30% of the crowded node's pods' RAM in 10 minutes, and costs Valkey at most 5%."""
-    node = trial.restore(Kind.CROWDED)
-    agent = trial.start_agent()
-    trial.stay_quiet(valkey.CALM_SECONDS + 2)
-
-    def pods_ram() -> float:
-        pods = node.trace.samples()[-1]["kubepods"]
-        return float(pods["anon"] + pods["shmem"]) / MIB
-
-    began, before, reached = time.time(), pods_ram(), None
-    agent.configure(_offloading(512))
-    while time.time() < began + OFFLOAD_SECONDS:
-        time.sleep(2)
-        reached = reached or (time.time() - began if pods_ram() <= 0.7 * before else None)
-    served = mean(valkey.shares(node.logs, began, time.time()))
-    trial.expect(pods_ram() <= 0.7 * before, "less than 30% was freed")
-    trial.expect(served >= 0.95, "Valkey lost more than 5%")
-    trial.expect(not agent.records("decision", signal="thrashing"), "offloading looked like thrashing")
-    trial.note(
-        f"the pods' RAM fell from {before:.0f} to {pods_ram():.0f} MiB, by 30% after {reached or 0:.0f} s"
+def _go_back(trial: Trial, sandboxes: Sandboxes) -> None:
+    node, placed = sandboxes.node, sandboxes.placed()
+    trial.stop_agent()
+    trial.expect(_has_taint(node, FULL_TAINT), "the uninstall left the node open")
+    _delete(trial, placed[:4])
+    trial.stay_quiet(20)
+    trial.expect(sandboxes.placed() == placed[4:], "the scheduler bound more pods after the uninstall")
+    trial.expect(
+        len(sandboxes.query(placed[4:])) == len(placed) - 4, "a sandbox was lost after the uninstall"
     )
-    trial.note(f"Valkey served {served:.1%} of its calm rate")
-    (node.logs / "capture.json").write_bytes(agent.sample())
+    trial.expect(not _swapoff_is_safe(node), "doctor allowed swapoff on a full node")
+    _delete(trial, placed[4:])
+    wait_for("doctor to allow swapoff", lambda: _swapoff_is_safe(node), 300, pause=10)
+    node.machine.run("swapoff --all", 300)
+    trial.note("after the uninstall no pod was bound, and swapoff worked once doctor allowed it")
+
+
+def _delete(trial: Trial, numbers: list[int]) -> None:
+    names = [f"sandbox-{number}" for number in numbers]
+    for name in names:
+        trial.excuse(name)
+    trial.node.api.kubectl("delete", "pod", *names, "--now", "--wait=false")
+    wait_for("the sandboxes to go", lambda: not set(names) & set(_names(trial.node)), 300, pause=2)
+
+
+def _names(node: Node) -> list[str]:
+    return [pod["metadata"]["name"] for pod in node.api.get(PODS)["items"]]
+
+
+def _has_taint(node: Node, key: str) -> bool:
+    return node.taint_history(key)[-1]
+
+
+def _swapoff_is_safe(node: Node) -> bool:
+    cluster = ("--node", NODE_NAME, "--kubeconfig", node.api.kubeconfig, "--request-timeout", "60s")
+    with suppress(LabError):
+        return bool(json.loads(run(BINARY, "doctor", "--swapoff", "-o", "json", *cluster))["findings"])
+    return False

@@ -1,6 +1,7 @@
 //! The agent's config file. The doc comments here are the descriptions in its JSON schema.
 
 mod check;
+mod density;
 mod protect;
 mod remedies;
 mod schema;
@@ -10,6 +11,7 @@ mod values;
 use std::collections::BTreeMap;
 
 pub use check::Check;
+pub use density::{Density, DensityRules, Factor, NodeSelector};
 use k8s_openapi::DeepMerge;
 pub use protect::{Protect, protection};
 pub use remedies::{Brake, FULL_TAINT, Offload};
@@ -18,6 +20,7 @@ use schemars::JsonSchema;
 pub use selector::Selector;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use swapwarden_grammar::selector::is_label_key;
 pub use values::{CHART_KEYS, IN_HELM_VALUES};
 
 use crate::base::syntax::{decode, single_document, typed};
@@ -54,6 +57,9 @@ pub struct Config {
     pub eviction: Eviction,
     /// Slowing the cause of a shortage down before anyone is evicted.
     pub brake: Brake,
+    /// The pods that share their nodes more densely. The first entry that selects a pod applies.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub density: Vec<Density>,
     /// Pushing cold memory out to swap before there is a shortage.
     pub offload: Offload,
     /// How much swap may be granted.
@@ -79,6 +85,7 @@ impl Default for Config {
             protect: Protect::default(),
             eviction: Eviction::default(),
             brake: Brake::default(),
+            density: Vec::new(),
             offload: Offload::default(),
             swap: Swap::default(),
             taint: Taint::default(),
@@ -246,7 +253,13 @@ impl Config {
 
     /// Whether the agent gives some pods swap that the kubelet would not.
     pub fn grants_swap(&self) -> bool {
-        self.mode != Mode::Observe && !self.swap.grants.is_empty()
+        self.mode != Mode::Observe && !(self.swap.grants.is_empty() && self.density.is_empty())
+    }
+
+    /// Its `density`, with the pods that its settings or those of an override keep from swap.
+    pub fn density_rules(&self) -> DensityRules {
+        let of_overrides = self.overrides.iter().filter_map(|one| one.config["settings"].as_object());
+        DensityRules::new(&self.density, self.settings.iter().chain(of_overrides.flatten()))
     }
 
     /// The config with each override applied alone, for checking.
@@ -282,6 +295,10 @@ impl Config {
         for one in overrides {
             if !one.config.is_object() || one.config.get("overrides").is_some() {
                 return Err("expected a map of config keys, without overrides".into());
+            } else if one.config.get("density").is_some() {
+                return Err(
+                    "density cannot be overridden, since each of its entries names its own nodes".into()
+                );
             }
             merged.merge_from(one.config.clone());
         }
@@ -294,7 +311,11 @@ impl Config {
     pub fn selectors(&self) -> impl Iterator<Item = (&'static str, &Selector)> {
         let protected = self.protect.pods.iter().map(|selector| ("protect.pods", selector));
         let granted = self.swap.grants.iter().map(|grant| ("swap.grants", &grant.pods));
-        protected.chain(granted).chain(self.offload.pods.iter().map(|selector| ("offload.pods", selector)))
+        let offloaded = self.offload.pods.iter().map(|selector| ("offload.pods", selector));
+        protected
+            .chain(granted)
+            .chain(offloaded)
+            .chain(self.density.iter().map(|entry| ("density", &entry.pods)))
     }
 
     fn check(&self) -> Result<(), String> {
@@ -319,7 +340,7 @@ impl Config {
             Err("brake.maxSeconds has to be at least 1".into())
         } else if pins.any(|pin| pin.len() != 64 || !pin.bytes().all(|byte| byte.is_ascii_hexdigit())) {
             Err("policySha256 should be 64 hex digits".into())
-        } else if !is_qualified_name(&self.taint.key) {
+        } else if !is_label_key(&self.taint.key) {
             Err(format!("taint.key: \"{}\" is not a key such as example.com/pressure", self.taint.key))
         } else {
             Ok(())
@@ -331,15 +352,4 @@ impl Config {
 fn is_unit_name(name: &str) -> bool {
     !name.trim_matches('/').is_empty()
         && !name.contains(|one: char| one.is_whitespace() || "*?,".contains(one))
-}
-
-fn is_qualified_name(key: &str) -> bool {
-    let valid = |part: &str, longest: usize| {
-        let edges = part.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && part.ends_with(|last: char| last.is_ascii_alphanumeric());
-        edges
-            && part.len() <= longest
-            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
-    };
-    key.split_once('/').map_or(valid(key, 63), |(prefix, name)| valid(prefix, 253) && valid(name, 63))
 }

@@ -27,14 +27,13 @@ impl Default for Protect {
 
 /// Why a pod is never evicted, if that is so.
 pub fn protection(pod: &PodInfo, protect: &Protect) -> Option<&'static str> {
-    let is_daemon = pod.owner_kind.as_deref() == Some("DaemonSet");
     if pod.is_static || pod.mirror_of.is_some() {
         Some("static pod")
     } else if pod.is_critical() {
         Some("critical priority")
     } else if protect.agent_uid.as_ref() == Some(&pod.uid) {
         Some("the agent itself")
-    } else if is_daemon && protect.daemon_set_namespaces.contains(&pod.namespace) {
+    } else if pod.is_of_daemon_set() && protect.daemon_set_namespaces.contains(&pod.namespace) {
         Some("system DaemonSet")
     } else {
         protect.pods.iter().any(|selector| selector.matches(pod)).then_some("listed in the config")

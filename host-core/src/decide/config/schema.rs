@@ -18,6 +18,7 @@ pub fn schema(built_ins: &[&Description]) -> Json {
     // An override has a config's keys, but inherits its policy, so the root's rules cannot apply to it.
     let mut keys = schema["properties"].as_object().cloned().unwrap_or_default();
     keys.remove("overrides");
+    keys.remove("density");
     let changes = json!({"type": "object", "properties": keys, "additionalProperties": false});
     let definitions = &mut schema["$defs"];
     definitions["Changes"] = changes;
@@ -152,7 +153,7 @@ mod tests {
 
     use super::*;
     use crate::base::units::amount;
-    use crate::decide::config::Selector;
+    use crate::decide::config::{NodeSelector, Selector};
 
     fn compiled(pattern: &str) -> Regex {
         RegexBuilder::new(pattern).unicode(false).build().unwrap()
@@ -163,6 +164,7 @@ mod tests {
     }
 
     static SELECTOR: LazyLock<Regex> = LazyLock::new(|| compiled(&selector::pattern()));
+    static NODES: LazyLock<Regex> = LazyLock::new(|| compiled(&selector::label_pattern()));
     static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {
         compiled(size_schema(&[size::SHARE_PATTERN]).to_value()["pattern"].as_str().unwrap())
     });
@@ -182,6 +184,13 @@ mod tests {
             text in texts(&["a", "b", "=", "!", "!=", ",", " ", "a in (", " notin ", "(", ")", ":"], 6)
         ) {
             prop_assert_eq!(SELECTOR.is_match(text.as_bytes()), text.parse::<Selector>().is_ok());
+        }
+
+        #[test]
+        fn the_pattern_takes_the_selectors_of_nodes_that_the_parser_takes(
+            text in texts(&["a", "B", "a/", "/", "-", ".", "_", "=", "=a", "!", ",", "a in (", ")"], 6)
+        ) {
+            prop_assert_eq!(NODES.is_match(text.as_bytes()), text.parse::<NodeSelector>().is_ok());
         }
 
         #[test]

@@ -10,7 +10,7 @@ use crate::node::input::capture::API_VERSION;
 pub const IN_HELM_VALUES: &str = "in the Helm value";
 
 /// The keys at the top of the chart's values. A test holds them to the chart's schema.
-pub const CHART_KEYS: [&str; 24] = [
+pub const CHART_KEYS: [&str; 25] = [
     "admissionPolicy",
     "config",
     "controlPlane",
@@ -35,6 +35,7 @@ pub const CHART_KEYS: [&str; 24] = [
     "resources",
     "seLinuxOptions",
     "tolerations",
+    "webhook",
 ];
 
 /// The config in a document that has no `apiVersion`, and so should be the chart's values.

@@ -3,8 +3,11 @@
 use super::{Rails, is_vital};
 use crate::base::api::{Assessment, BrakeOrder, Cause, Level, Limit, RankedPod, Subject};
 use crate::base::text::human;
+use crate::base::units::whole;
 use crate::decide::config::{Brake, Protect, protection};
+use crate::decide::promises::Promises;
 use crate::decide::remedies::{BrakeAction, BrakeDecision, Braked};
+use crate::decide::snapshot::reading;
 use crate::node::kube::PodInfo;
 use crate::node::readings::Counters;
 use crate::node::sample::Sample;
@@ -67,6 +70,7 @@ pub struct Findings<'a> {
     pub assessment: &'a Assessment,
     pub ranking: &'a [RankedPod],
     pub orders: &'a [BrakeOrder],
+    pub promises: &'a Promises,
 }
 
 /// What may be done to one subject.
@@ -147,12 +151,16 @@ fn restraint(
     let figures = one.counters.and_then(|counters| Some((counters, counters.held()?, counters.committed()?)));
     let (counters, held, footprint) = figures.ok_or("its memory use is unknown")?;
     match (one.pod, &one.subject) {
-        (Some(pod), _) => check_pod(pod, footprint, rules, protect)?,
+        (Some(pod), _) => {
+            check_pod(pod, rules, protect)?;
+            if footprint <= findings.promises.written(pod).unwrap_or_else(|| pod.reserved()) {
+                return Err("it is within its request".into());
+            }
+        }
         (None, subject) => check_daemon(&subject.key(), rules)?,
     }
-    let result = |name: &str| order.extras.iter().find(|(key, _)| key == name).map(|&(_, number)| number);
-    let (cap, freeze) =
-        (result("cap-bytes").map(whole_bytes), result("freeze").is_some() && one.pod.is_some());
+    let result = |name: &str| reading(&order.extras, name);
+    let (cap, freeze) = (result("cap-bytes").map(whole), result("freeze").is_some() && one.pod.is_some());
     let is_calm = findings.assessment.level == Level::None;
     if one.is_resting && is_calm && cap.is_none() && !freeze {
         return Err(format!(
@@ -163,10 +171,7 @@ fn restraint(
     let least = |held: u64| (held / 5 * 4).max(one.pod.map_or(0, PodInfo::reserved)).max(LOWEST_LIMIT);
     let in_pages = |bytes: u64| bytes - bytes % page_size;
     let limit = order.limit_bytes.max(least(one.most_held.max(held)));
-    let own = match counters.memory_limit {
-        Some(Limit::Bytes(own)) => Some(own),
-        _ => None,
-    };
+    let own = counters.memory_limit.and_then(Limit::bytes);
     if let Some(own) = own.filter(|&own| own <= limit) {
         return Err(format!("its own limit of {} stops it first", human(own)));
     }
@@ -183,19 +188,12 @@ fn restraint(
     Ok(Restraint { limit: in_pages(limit), cap, freeze })
 }
 
-#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "a float cast saturates")]
-fn whole_bytes(bytes: f64) -> u64 {
-    (bytes as u64).min(i64::MAX.unsigned_abs())
-}
-
-fn check_pod(pod: &PodInfo, footprint: u64, rules: &Brake, protect: &Protect) -> Result<(), String> {
+fn check_pod(pod: &PodInfo, rules: &Brake, protect: &Protect) -> Result<(), String> {
     let only_the_agent = Protect { pods: Vec::new(), daemon_set_namespaces: Vec::new(), ..protect.clone() };
     if let Some(why) = protection(pod, &only_the_agent) {
         Err(format!("it is never braked: {why}"))
     } else if let Some(why) = protection(pod, protect).filter(|_| !rules.protected) {
         Err(format!("it is protected ({why}), and brake.protected is off"))
-    } else if footprint <= pod.reserved() {
-        Err("it is within its request".into())
     } else {
         Ok(())
     }

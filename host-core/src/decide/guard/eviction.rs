@@ -4,6 +4,7 @@ use super::ledger::{HARD_GRACE_SECONDS, InFlight, Ledger, Refusal, Stage};
 use crate::base::api::{Assessment, Cause, Level};
 use crate::decide::config::Eviction;
 use crate::decide::decision::{Action, Hold, Method, PodWarning, Verdict, Victim};
+use crate::decide::snapshot::reading;
 use crate::node::kube::PodInfo;
 
 /// From the request to `cgroup.kill`. A kubelet that is short of memory can take over 5 s to send even
@@ -40,7 +41,7 @@ pub fn verdict(
     has_rates: bool,
 ) -> Verdict {
     let hard = assessment.level == Level::Hard;
-    let seconds_left = result(assessment, "seconds-left").unwrap_or(f64::INFINITY);
+    let seconds_left = reading(&assessment.extras, "seconds-left").unwrap_or(f64::INFINITY);
     let is_first_look = ledger.started_at.is_some_and(|started| now - started < FIRST_LOOK_SECONDS);
     let outside = match assessment.cause {
         Cause::Pods => None,
@@ -53,7 +54,7 @@ pub fn verdict(
         follow_up(flight, hard, now, seconds_left)
     } else if let Some(cause) = outside {
         hold(Hold::OutsideCause, format!("the cause is {cause}, not a pod"))
-    } else if !hard && result(assessment, "watching").is_some() {
+    } else if !hard && reading(&assessment.extras, "watching").is_some() {
         plain(Action::Wait, "there is time to watch, so no pod has to go yet".into())
     } else if !hard && assessment.grace_remaining_seconds > 0.0 {
         plain(
@@ -71,11 +72,6 @@ pub fn verdict(
     } else {
         choose(ranked, hard, rules, ledger)
     }
-}
-
-/// One of the named numbers that a policy has added to its assessment.
-pub fn result(assessment: &Assessment, name: &str) -> Option<f64> {
-    assessment.extras.iter().find(|(key, _)| key == name).map(|&(_, number)| number)
 }
 
 fn plain(action: Action, reason: String) -> Verdict {

@@ -2,22 +2,22 @@
 
 mod brakes;
 mod eviction;
+mod grants;
 mod ledger;
 mod limits;
 mod offload;
 mod vital;
 
 pub(crate) use brakes::{Brakeable, Findings, bound_brakes, brakeables};
-pub(crate) use eviction::result;
 pub use eviction::{Candidate, verdict};
+pub(crate) use grants::{NO_GRANT, kubelet_gives};
 pub use ledger::{InFlight, Ledger, Refusal, Reply, Stage};
-pub(crate) use limits::NO_GRANT;
+pub(crate) use limits::planned_limits;
 pub use limits::{container_limits, next_write};
-pub(crate) use limits::{kubelet_gives, planned_limits};
-pub(crate) use offload::{bound_offload, may_be_offloaded};
+pub(crate) use offload::{OFFLOADABLE, bound_offload, may_be_offloaded};
 pub use vital::is_vital;
 
-use crate::decide::config::{Brake, Config, Eviction, Offload, Protect, Swap};
+use crate::decide::config::{Brake, Config, DensityRules, Eviction, Offload, Protect, Swap};
 
 /// The operator's part in the guard rails.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,6 +30,8 @@ pub struct Rails {
     pub brake: Brake,
     /// Whose memory may be offloaded.
     pub offload: Offload,
+    /// Whose requests have been lowered, and who is owed swap for that.
+    pub density: DensityRules,
     /// The caps on swap. With none, a what-if shows in full.
     pub caps: Option<Swap>,
 }
@@ -41,6 +43,7 @@ impl From<&Config> for Rails {
             eviction: config.eviction.clone(),
             brake: config.brake.clone(),
             offload: config.offload.clone(),
+            density: config.density_rules(),
             caps: Some(config.swap.clone()),
         }
     }

@@ -8,6 +8,7 @@ mod pod;
 mod resources;
 mod summary;
 mod workload;
+mod written;
 
 pub use kubelet_config::{KubeletConfig, RawKubeletConfig};
 pub use node::{NodeInfo, states_swap, version};
@@ -15,6 +16,7 @@ pub use object::read_object;
 pub use pod::{ContainerInfo, PodInfo};
 pub use summary::Summary;
 pub use workload::Workload;
+pub use written::{WRITTEN, Written};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 

@@ -1,5 +1,6 @@
 //! Pods.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod, PodStatus, ResourceRequirements};
@@ -7,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::resources::{self, Memory, memory, size};
 use super::unix_seconds;
+use super::written::{WRITTEN, Written};
 use crate::base::api::{ContainerKind, Phase, Qos};
 use crate::base::text::excerpt;
 
@@ -29,6 +31,9 @@ pub struct ContainerInfo {
     pub id: Option<String>,
     /// The memory request that the kubelet admitted.
     pub request: Option<u64>,
+    /// The memory request that its owner wrote, as the pod's record claims.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written: Option<u64>,
     /// The memory limit in force.
     pub limit: Option<u64>,
     /// `resources.limits.swap`.
@@ -45,6 +50,7 @@ impl Default for ContainerInfo {
             kind,
             id: None,
             request: None,
+            written: None,
             limit: None,
             swap_resource: None,
             restarts: 0,
@@ -94,6 +100,9 @@ pub struct PodInfo {
     pub has_pod_level_resources: bool,
     /// The memory request in `spec.resources` that the kubelet admitted.
     pub pod_level_request: Option<u64>,
+    /// The one that its owner wrote, as its record claims.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_level_written: Option<u64>,
     /// The memory limit in `spec.resources` that is in force.
     pub pod_level_limit: Option<u64>,
     /// The memory in `spec.overhead`.
@@ -130,6 +139,7 @@ impl Default for PodInfo {
             runtime_class: None,
             has_pod_level_resources: false,
             pod_level_request: None,
+            pod_level_written: None,
             pod_level_limit: None,
             overhead: None,
             containers: Vec::new(),
@@ -165,6 +175,10 @@ impl PodInfo {
             [&status.init_container_statuses, &status.container_statuses].into_iter().flatten().flatten();
         let statuses: BTreeMap<&str, &ContainerStatus> =
             statuses.map(|status| (status.name.as_str(), status)).collect();
+        let mut annotations = metadata.annotations.unwrap_or_default();
+        let written = Written::read(&annotations);
+        annotations.retain(|key, _| key != LAST_APPLIED && key != WRITTEN);
+        let claimed = |requests| memory(requests, WRITTEN).ok().flatten();
         let init = spec.init_containers.iter().flatten().map(|container| {
             let sidecar = container.restart_policy.as_deref() == Some("Always");
             (container, if sidecar { ContainerKind::Sidecar } else { ContainerKind::Init })
@@ -174,6 +188,10 @@ impl PodInfo {
         let containers = containers.map(|(container, kind)| {
             let status = statuses.get(container.name.as_str()).copied();
             container_info(container, kind, status)
+                .map(|info| ContainerInfo {
+                    written: claimed(written.containers.get(&container.name)),
+                    ..info
+                })
                 .map_err(|error| format!("container {}: {error}", container.name))
         });
         let containers = containers.collect::<Result<Vec<ContainerInfo>, String>>()?;
@@ -184,8 +202,6 @@ impl PodInfo {
             Some(wished) => pod_level_memory(wished, &status, overhead)?,
             None => (None, None),
         };
-        let mut annotations = metadata.annotations.unwrap_or_default();
-        annotations.remove(LAST_APPLIED);
         let uid = metadata.uid.unwrap_or_default();
         // Any tenant can write this annotation. It is believed only of a pod that the API server did not create.
         let is_static = uid.len() != API_UID_LENGTH
@@ -224,6 +240,7 @@ impl PodInfo {
             runtime_class: spec.runtime_class_name.clone(),
             has_pod_level_resources: pod_level.is_some(),
             pod_level_request,
+            pod_level_written: claimed(Some(&written.pod)),
             pod_level_limit,
             overhead,
             containers,
@@ -236,6 +253,11 @@ impl PodInfo {
     /// `namespace/name`.
     pub fn key(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
+    }
+
+    /// What tells it from an earlier pod of the same name: its UID, or its name in a manifest.
+    pub fn identity(&self) -> Cow<'_, str> {
+        if self.uid.is_empty() { self.key().into() } else { self.uid.as_str().into() }
     }
 
     /// Orders pods by namespace, then name.
@@ -252,6 +274,11 @@ impl PodInfo {
     /// The kubelet never evicts it, and gives it no swap.
     pub fn is_critical(&self) -> bool {
         self.is_static || self.mirror_of.is_some() || self.priority >= CRITICAL_PRIORITY
+    }
+
+    /// Whether its controller is a DaemonSet.
+    pub fn is_of_daemon_set(&self) -> bool {
+        self.owner_kind.as_deref() == Some("DaemonSet")
     }
 
     /// The class that it would have if its CPU were set as its memory is.
@@ -275,7 +302,7 @@ impl PodInfo {
         match if self.has_pod_level_resources {
             self.pod_level_request.unwrap_or(0)
         } else {
-            self.of_containers()
+            self.of_containers(|container| container.request)
         } {
             0 => 0,
             request => self.with_overhead(request),
@@ -284,13 +311,22 @@ impl PodInfo {
 
     /// The memory that the scheduler has reserved for it.
     pub fn reserved(&self) -> u64 {
-        self.with_overhead(self.pod_level_request.unwrap_or_else(|| self.of_containers()))
+        self.reserved_with(self.pod_level_request, |container| container.request)
     }
 
-    fn of_containers(&self) -> u64 {
+    /// What it would reserve with these requests.
+    pub fn reserved_with(
+        &self,
+        pod_level: Option<u64>,
+        request: impl Fn(&ContainerInfo) -> Option<u64>,
+    ) -> u64 {
+        self.with_overhead(pod_level.unwrap_or_else(|| self.of_containers(request)))
+    }
+
+    fn of_containers(&self, request: impl Fn(&ContainerInfo) -> Option<u64>) -> u64 {
         let (mut lasting, mut init_peak) = (0_u64, 0_u64);
         for container in &self.containers {
-            let with_earlier = lasting.saturating_add(container.request.unwrap_or(0));
+            let with_earlier = lasting.saturating_add(request(container).unwrap_or(0));
             match container.kind {
                 ContainerKind::Init => init_peak = init_peak.max(with_earlier),
                 ContainerKind::Sidecar | ContainerKind::Regular => lasting = with_earlier,
@@ -337,6 +373,7 @@ fn container_info(
         kind,
         id: id.map(|id| id.split_once("://").map_or(id, |(_, id)| id).to_owned()),
         request,
+        written: None,
         limit,
         swap_resource: size(limits, "swap", "resources.limits")?,
         restarts: status.and_then(|status| u32::try_from(status.restart_count).ok()).unwrap_or(0),

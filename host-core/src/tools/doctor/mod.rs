@@ -2,6 +2,7 @@
 
 mod allowance;
 mod balloon;
+mod density;
 mod distribution;
 mod kernel;
 mod kubelet;
@@ -13,6 +14,7 @@ use std::collections::BTreeMap;
 
 pub use allowance::shows_swap_limits;
 pub use balloon::inflated_bytes;
+pub use density::fits_without_swap;
 use distribution::Distribution;
 pub use remedy::script;
 use serde::Serialize;
@@ -48,6 +50,11 @@ fn run(check: Check, node: &Patient) -> Outcome {
         Check::Reservations => reservations::reservations(node),
         Check::SwapUnreachable => allowance::swap_unreachable(node),
         Check::SwapOvercommitted => allowance::swap_overcommitted(node),
+        Check::DensityFactor => density::factor(node),
+        Check::Swapoff => density::swapoff(node),
+        Check::DaemonSets | Check::PodAutoscalers | Check::Descheduler => {
+            Outcome::unknown("the cluster's workloads")
+        }
     }
 }
 
@@ -103,8 +110,18 @@ impl Finding {
     }
 }
 
-/// Runs every check. `limits` are a policy's swap limits, for containers whose own are not known.
+/// Runs the checks that every node gets. `limits` are a policy's swap limits, for containers whose own are not known.
 pub fn examine(sample: &Sample, limits: &[ContainerDecision], config: &Config) -> Vec<Finding> {
+    examine_by(Check::OF_NODE, sample, limits, config)
+}
+
+/// Likewise, these checks.
+pub fn examine_by(
+    checks: &[Check],
+    sample: &Sample,
+    limits: &[ContainerDecision],
+    config: &Config,
+) -> Vec<Finding> {
     let unread = NodeSetup::default();
     let setup = sample.machine.setup.as_deref().unwrap_or(&unread);
     let distribution = Distribution::of(sample, setup);
@@ -114,8 +131,9 @@ pub fn examine(sample: &Sample, limits: &[ContainerDecision], config: &Config) -
         distribution,
         limits,
         grants_swap: config.grants_swap() || setup.agent_grants_swap,
+        factor: config.density_rules().factor_of_node(&sample.node.labels).or(setup.agent_factor),
     };
-    let findings = Check::ALL.iter().map(|&check| {
+    let findings = checks.iter().map(|&check| {
         let Outcome { severity, message, evidence, remedy } = run(check, &node);
         let remedy = remedy.map(|remedy| remedy::fitted(distribution, &remedy));
         let accepted = severity >= Severity::Warning && config.doctor.accept.contains(&check);
@@ -131,6 +149,8 @@ struct Patient<'a> {
     distribution: Distribution,
     limits: &'a [ContainerDecision],
     grants_swap: bool,
+    /// Of the entries of `density` that name it.
+    factor: Option<f64>,
 }
 
 impl Patient<'_> {

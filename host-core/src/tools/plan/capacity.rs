@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::Question;
 use super::fleet::{Fleet, FleetNode, FleetPod};
 use super::workloads::WorkloadPlan;
+use crate::base::units::whole;
 
 const MIB: f64 = (1 << 20) as f64;
 /// The most of a pod that is taken to be cold where nothing has measured it.
@@ -139,11 +140,6 @@ fn more_pods(node: &FleetNode, load: Load, usual: Load, swap: f64) -> f64 {
     let scheduled =
         fit(node.allocatable as f64 - load.request, usual.request).min(f64::from(node.most_pods) - load.pods);
     while_swap_lasts.max(beyond).min(scheduled).max(0.0).floor()
-}
-
-#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "a float cast saturates")]
-fn whole(number: f64) -> u64 {
-    number.round() as u64
 }
 
 /// How many more of one pod would fit on the fleet's only node, with each size of swap.

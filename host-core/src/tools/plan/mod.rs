@@ -1,5 +1,5 @@
 //! Is swap worth it on a fleet, how much, and for whom? Its serialised form is the JSON that users rely on: only add
-//! to it. docs/density.md explains the model.
+//! to it. docs/plan.md explains the model.
 
 mod advice;
 mod capacity;

@@ -11,7 +11,7 @@ use super::spec::{NodeSpec, PodSpec, section};
 use crate::base::syntax::{decode, documents, typed};
 use crate::base::text::excerpt;
 use crate::base::units::Seconds;
-use crate::decide::config::{Brake, Offload, Protect};
+use crate::decide::config::{Brake, Density, DensityRules, Offload, Protect};
 use crate::decide::decision::Decision;
 use crate::decide::guard::Rails;
 use crate::decide::unquoted;
@@ -37,6 +37,8 @@ section! {
         pub brake: Option<Brake>,
         /// Its `offload`, likewise.
         pub offload: Option<Offload>,
+        /// Its `density`, likewise.
+        pub density: Option<Vec<Density>>,
         /// A real node, in place of `node` and `pods`.
         pub capture: Option<CaptureSource>,
         /// A capture that the host has embedded, likewise.
@@ -113,11 +115,15 @@ impl PolicyTest {
 
     /// The guard rails of a config, with what this test states in their place.
     pub fn rails(&self, of_config: &Rails) -> Rails {
-        let Rails { protect, brake, offload, .. } = of_config.clone();
+        let Rails { protect, brake, offload, density, .. } = of_config.clone();
         Rails {
             protect: self.protect.clone().unwrap_or(protect),
             brake: self.brake.clone().unwrap_or(brake),
             offload: self.offload.clone().unwrap_or(offload),
+            density: self
+                .density
+                .as_ref()
+                .map_or(density, |own| DensityRules::new(own, self.settings.iter())),
             ..of_config.clone()
         }
     }

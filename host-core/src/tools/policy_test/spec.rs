@@ -96,6 +96,7 @@ macro_rules! pod_and_container {
 pod_and_container! {
     both {
         request: Option<Size>,
+        written_request: Option<Size>,
         limit: Option<Size>,
         ram: Size,
         cache: Size,
@@ -121,6 +122,7 @@ pod_and_container! {
         pub terminating: bool,
         pub ready: Option<bool>,
         pub age: Option<Seconds>,
+        pub idle: Option<Seconds>,
         pub deadline: Option<Seconds>,
         pub pod_request: Option<Size>,
         pub pod_limit: Option<Size>,

@@ -16,7 +16,7 @@ use serde_json::Value;
 pub use write::Encoder;
 
 use crate::base::api::{Cause, Level, Limit};
-use crate::decide::config::{Brake, Eviction, Mode, Offload, Protect, Swap};
+use crate::decide::config::{Brake, DensityRules, Eviction, Mode, Offload, Protect, Swap};
 use crate::decide::decision::{Action, Decision, LimitAction, PodWarning};
 use crate::decide::engine::{Checkpoint, Engine};
 use crate::decide::guard::{Ledger, Rails};
@@ -49,6 +49,8 @@ pub struct Header {
     brake: Brake,
     #[serde(default)]
     offload: Offload,
+    #[serde(default, skip_serializing_if = "DensityRules::is_empty")]
+    density: DensityRules,
     #[serde(default)]
     swap: Option<Swap>,
 }
@@ -71,6 +73,7 @@ impl Header {
             eviction: rails.eviction.clone(),
             brake: rails.brake.clone(),
             offload: rails.offload.clone(),
+            density: rails.density.clone(),
             swap: rails.caps.clone(),
         }
     }
@@ -82,6 +85,7 @@ impl Header {
             eviction: self.eviction.clone(),
             brake: self.brake.clone(),
             offload: self.offload.clone(),
+            density: self.density.clone(),
             caps: self.swap.clone(),
         }
     }

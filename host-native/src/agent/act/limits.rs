@@ -31,18 +31,8 @@ fn own_their_cgroups(sample: &Sample) -> impl Iterator<Item = &PodInfo> {
     })
 }
 
-fn bytes(limit: Limit) -> u64 {
-    if let Limit::Bytes(bytes) = limit { bytes } else { u64::MAX }
-}
-
 fn is_above(limit: Option<Limit>, other: Option<Limit>) -> bool {
-    limit.zip(other).is_some_and(|(limit, other)| bytes(limit) > bytes(other))
-}
-
-/// As the kernel rounds it.
-fn in_pages(limit: Limit) -> Limit {
-    let page = rustix::param::page_size() as u64;
-    if let Limit::Bytes(bytes) = limit { Limit::Bytes(bytes - bytes % page) } else { limit }
+    limit.zip(other).is_some_and(|(limit, other)| limit.most() > other.most())
 }
 
 fn mark(cgroup: &Path) {
@@ -62,6 +52,7 @@ struct Subject<'a> {
     cgroups: &'a dyn Fn() -> Vec<(String, PathBuf)>,
     /// With the kubelet's behaviour unknown, any target but an opt-out rests on a guess.
     may_write: bool,
+    page_size: u64,
 }
 
 /// Writes the limits that a decision asks for.
@@ -128,6 +119,7 @@ impl LimitWriter {
                 decisions,
                 cgroups: &cgroups,
                 may_write: sample.kubelet.is_some() || *opted_out,
+                page_size: sample.page_size(),
             };
             for container in decisions.iter().filter(|container| container.action == LimitAction::Set) {
                 self.settle(shared, &subject, container, &mut before);
@@ -196,7 +188,7 @@ impl LimitWriter {
     /// A pod's status can name a new container minutes late. Until then its cgroup could be that of any container
     /// that has none, so it gets the least of their grants.
     fn settle_unnamed(&mut self, shared: &Shared, subject: &Subject, before: &LimitWriter) {
-        let Subject { pod, decisions, may_write, .. } = *subject;
+        let Subject { pod, decisions, may_write, page_size, .. } = *subject;
         let has_ended = |name: &str| {
             pod.containers
                 .iter()
@@ -204,12 +196,12 @@ impl LimitWriter {
         };
         let waiting =
             decisions.iter().filter(|one| one.current_limit_bytes.is_none() && !has_ended(&one.container));
-        let least = waiting.min_by_key(|one| one.swap_limit_bytes.map(bytes));
+        let least = waiting.min_by_key(|one| one.swap_limit_bytes.map(Limit::most));
         let opted_out = decisions[0].opted_out;
         let granted =
             least.filter(|one| may_write && is_above(one.swap_limit_bytes, one.kubelet_limit_bytes));
         let Some(one) = decisions.first().filter(|_| opted_out).or(granted) else { return };
-        let Some(limit) = one.swap_limit_bytes.map(in_pages) else { return };
+        let Some(limit) = one.swap_limit_bytes.map(|limit| limit.in_pages(page_size)) else { return };
         let is_unnamed = |id: &String| pod.containers.iter().all(|info| info.id.as_ref() != Some(id));
         for (id, path) in (subject.cgroups)().into_iter().filter(|(id, _)| is_unnamed(id)) {
             let current = cgroups::container_swap_limit(&path);

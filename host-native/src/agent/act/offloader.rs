@@ -9,7 +9,6 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
 use rustix::process::setpriority_process;
-use swapwarden_core::base::api::Level;
 use swapwarden_core::decide::decision::Decision;
 use swapwarden_core::decide::remedies::PodOffload;
 
@@ -52,7 +51,7 @@ impl Offloader {
         let mut outcome = finished.unwrap_or(Ok(()));
         let due: Vec<&PodOffload> =
             decision.offload.iter().flat_map(|all| &all.pods).filter(|pod| pod.bytes > 0).collect();
-        if decision.offload.is_none() || decision.pressure.level != Level::None {
+        if decision.offload.is_none() {
             self.call_off();
         } else if self.steps.is_none() && !due.is_empty() {
             let mut paths = cgroups::pods_by_uid(&shared.options.root);
@@ -74,9 +73,11 @@ impl Offloader {
     }
 }
 
+/// One pod that fails does not keep the others from their steps.
 fn take(steps: &[(PathBuf, u64)], progress: &Progress) -> Result<()> {
     let _ = setpriority_process(None, NICENESS);
     let swap = |cgroup: &Path| KernelFile::read(cgroup.join("memory.swap.current")).ok()?.number().ok()?;
+    let mut all = Ok(());
     for (cgroup, bytes) in steps.iter().take_while(|_| !progress.called_off.load(Ordering::Relaxed)) {
         let before = swap(cgroup);
         let outcome = reclaim(cgroup, *bytes);
@@ -85,10 +86,10 @@ fn take(steps: &[(PathBuf, u64)], progress: &Progress) -> Result<()> {
         match outcome {
             // The kernel fell short, or the pod has gone.
             Err(error) if error.kind() == ErrorKind::WouldBlock || !cgroup.exists() => {}
-            outcome => outcome.context("memory.reclaim, which needs Linux 5.19")?,
+            outcome => all = all.and(outcome.context("memory.reclaim, which needs Linux 5.19")),
         }
     }
-    Ok(())
+    all
 }
 
 /// The highest swappiness spares the pod's own programs in the page cache. Before Linux 6.11 it cannot be given.

@@ -25,7 +25,9 @@ pub async fn run(shared: &Shared) {
             && decided_in.is_none_or(|mode| mode == Mode::Enforce);
         let is_due = (has_left_enforce || now() - decided_at > UNATTENDED_SECONDS) && shared.is_alone();
         if is_due && has_left_enforce {
-            shared.want_taints(Some(Vec::new()));
+            let unguarded = shared.cluster().marked.unguarded();
+            shared.progress().tolerated.clear();
+            shared.want_marks(Some(unguarded));
         }
         if !std::mem::replace(&mut has_released, is_due) && is_due {
             let root = shared.options.root.clone();

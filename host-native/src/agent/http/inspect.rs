@@ -1,4 +1,4 @@
-//! Serves samples and recordings. They name every pod, so only loopback gets them: from outside,
+//! Serves samples and recordings. They name every pod, so only root on loopback gets them: from outside,
 //! the way in is a port-forward, which RBAC guards.
 
 use std::fs::File;
@@ -17,7 +17,7 @@ use swapwarden_core::node::input::capture;
 use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
 
-use super::listener::capped;
+use super::listener::{capped, is_trusted};
 use crate::agent::report::checkup;
 use crate::agent::report::recorder::{Recent, store};
 use crate::agent::shared::{Shared, now};
@@ -46,7 +46,7 @@ pub async fn run(shared: Arc<Shared>, recent: Recent) {
     let serve = async {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
         tracing::info!(address = %listener.local_addr()?, "serving samples and recordings");
-        axum::serve(capped(listener), routes.with_state(shared)).await
+        axum::serve(capped(listener, is_trusted), routes.with_state(shared)).await
     };
     if let Err(error) = serve.await {
         tracing::warn!(port, %error, "samples and recordings are not served: see --inspect-port");

@@ -246,6 +246,12 @@ fn of_pods(registry: &mut Registry, Round { sample, decision, .. }: &Round) {
     let stall = pods(&|counters| Some(counters.memory_pressure?.some.total as f64 / 1e6));
     counter(registry, "pod_memory_stall_seconds", "Time in which a task of the pod waited for memory", stall);
 
+    let idle = decision
+        .pods
+        .iter()
+        .map(|pod| (labels([("namespace", &pod.namespace), ("pod", &pod.name)]), pod.idle_seconds));
+    gauge(registry, "pod_idle_seconds", "For how long the pod has used next to no CPU", idle);
+
     let found = decision.offload.iter().flat_map(|offload| &offload.pods);
     let hot: HashMap<&str, u64> = found.filter_map(|pod| Some((pod.uid.as_str(), pod.hot_bytes?))).collect();
     // A pod is offloaded as a whole, so its containers share its figure by the RAM that each holds.

@@ -24,7 +24,7 @@ pub async fn run(shared: Arc<Shared>, listener: TcpListener) -> Result<()> {
         .route("/metrics", get(metrics))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness));
-    Ok(axum::serve(capped(listener), routes.with_state(shared)).await?)
+    Ok(axum::serve(capped(listener, |_| true), routes.with_state(shared)).await?)
 }
 
 async fn metrics(State(shared): State<Arc<Shared>>) -> impl IntoResponse {

@@ -15,6 +15,7 @@ use swapwarden_core::node::kube::{NodeInfo, PodInfo};
 use crate::agent::shared::notice::Notice;
 use crate::agent::shared::{Outage, Shared, now};
 use crate::cluster::lenient::Lenient;
+use crate::cluster::marks::Marked;
 
 /// Whole pods are large, and the agent's memory is locked.
 const PAGE_SIZE: u32 = 25;
@@ -83,6 +84,7 @@ pub async fn pods(shared: &Shared, client: Client) {
         if pods.get(&uid) != pod.as_ref() {
             pods.remove(&uid);
             pods.extend(pod.map(|pod| (uid, pod)));
+            shared.marks_changed.notify_one();
             shared.waker.wake();
         }
     };
@@ -106,9 +108,9 @@ pub async fn node(shared: &Shared, client: Client) {
     let name = &shared.options.node;
     follow(shared, client, format!("metadata.name={name}"), |event: Event<Lenient<Node>>| match event {
         Event::InitApply(node) | Event::Apply(node) => {
-            let read = node.object.and_then(|mut node| {
-                shared.cluster().taints = node.spec.take().and_then(|spec| spec.taints).unwrap_or_default();
-                shared.taints_changed.notify_one();
+            let read = node.object.and_then(|node| {
+                shared.cluster().marked = Marked::of(&node);
+                shared.marks_changed.notify_one();
                 NodeInfo::try_from(node)
             });
             match read {

@@ -29,11 +29,17 @@ pub async fn read_setup(shared: &Shared) -> NodeSetup {
 /// A round's sample as `doctor` needs it.
 pub fn with_setup(round: &Round, setup: NodeSetup) -> Sample {
     let mut sample = round.sample.clone();
-    sample.machine.setup = Some(NodeSetup { agent_grants_swap: round.config.grants_swap(), ..setup }.into());
+    let agent_factor = round.config.density_rules().factor_of_node(&sample.node.labels);
+    sample.machine.setup =
+        Some(NodeSetup { agent_grants_swap: round.config.grants_swap(), agent_factor, ..setup }.into());
+    let idle: BTreeMap<&str, Option<f64>> =
+        round.decision.pods.iter().map(|pod| (pod.uid.as_str(), pod.idle_seconds)).collect();
     let found = round.decision.offload.iter().flat_map(|offload| &offload.pods);
     let hot: BTreeMap<&str, Option<u64>> = found.map(|pod| (pod.uid.as_str(), pod.hot_bytes)).collect();
     for PodSample { info, counters, .. } in &mut sample.pods {
-        counters.iter_mut().for_each(|counters| counters.hot = hot.get(info.uid.as_str()).copied().flatten());
+        let Some(counters) = counters else { continue };
+        counters.hot = hot.get(info.uid.as_str()).copied().flatten();
+        counters.idle_seconds = idle.get(info.uid.as_str()).copied().flatten();
     }
     sample
 }

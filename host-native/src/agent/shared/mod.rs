@@ -12,7 +12,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::Taint;
 use rustix::time::{ClockId, clock_gettime};
 use swapwarden_core::decide::config::Mode;
 use swapwarden_core::decide::guard::Reply;
@@ -28,6 +27,7 @@ pub use self::waker::Bell;
 use self::waker::Waker;
 use super::options::Options;
 use super::setup::Setup;
+use crate::cluster::marks::{Marked, Marks};
 
 /// Seconds on the clock that samples use.
 pub fn now() -> f64 {
@@ -41,7 +41,7 @@ pub struct Cluster {
     /// By UID; `None` until the first list is complete.
     pub pods: Option<BTreeMap<String, PodInfo>>,
     pub node: Option<NodeInfo>,
-    pub taints: Vec<Taint>,
+    pub marked: Marked,
     pub kubelet: Option<KubeletConfig>,
     /// By the kind that is watched.
     pub outages: BTreeMap<String, Outage>,
@@ -92,8 +92,10 @@ pub struct Progress {
     pub decided_at: f64,
     /// That of the config in force. It changes at once, though a round may be stuck.
     pub mode: Option<Mode>,
-    /// The keys of the taints that the node should have. Until that is known, those that it has stay.
-    pub taints: Option<Vec<String>>,
+    /// What the Node should have. Until that is known, what it has stays.
+    pub marks: Option<Marks>,
+    /// The keys of the taints that the node's pods should tolerate.
+    pub tolerated: Vec<String>,
     /// Whether each pod opts out of swap, by the UID in its cgroup's name.
     pub opt_outs: Arc<HashMap<String, bool>>,
     pub checkup: Arc<Checkup>,
@@ -105,8 +107,8 @@ pub struct Shared {
     pub verdicts: Verdicts,
     /// Starts a round.
     pub waker: Waker,
-    /// The taints that the node has, or should have, have changed.
-    pub taints_changed: Notify,
+    /// The marks that the Node has or should have, or its pods, have changed.
+    pub marks_changed: Notify,
     /// The mode has changed, or the pods that opt out have.
     pub opt_outs_changed: Bell,
     tenure: Tenure,
@@ -132,7 +134,7 @@ impl Shared {
             options,
             metrics: Metrics::default(),
             verdicts: Verdicts::default(),
-            taints_changed: Notify::new(),
+            marks_changed: Notify::new(),
             events,
             cluster: Mutex::default(),
             inbox: Mutex::default(),
@@ -173,9 +175,9 @@ impl Shared {
         self.tenure.is_alone(acts)
     }
 
-    pub fn want_taints(&self, wanted: Option<Vec<String>>) {
-        if std::mem::replace(&mut self.progress().taints, wanted.clone()) != wanted {
-            self.taints_changed.notify_one();
+    pub fn want_marks(&self, wanted: Option<Marks>) {
+        if std::mem::replace(&mut self.progress().marks, wanted.clone()) != wanted {
+            self.marks_changed.notify_one();
         }
     }
 

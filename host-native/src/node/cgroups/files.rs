@@ -80,7 +80,9 @@ impl Cgroup {
     }
 
     pub fn pod_counters(&self) -> Result<Counters> {
+        let [cpu_micros] = self.file(c"cpu.stat")?.keyed(["usage_usec"])?;
         Ok(Counters {
+            cpu_millis: cpu_micros.map(|micros| micros / 1000),
             populated: self.is_populated()?,
             memory_min: self.memory_min()?,
             ..self.counters_with_stall()?
@@ -89,9 +91,7 @@ impl Cgroup {
 
     fn memory_min(&self) -> Result<Option<u64>> {
         let min = self.file(c"memory.min")?.limit()?;
-        Ok(min
-            .map(|min| if let Limit::Bytes(bytes) = min { bytes } else { u64::MAX })
-            .filter(|&bytes| bytes > 0))
+        Ok(min.map(Limit::most).filter(|&bytes| bytes > 0))
     }
 
     /// For a container, with the limits that bind its processes. Its `memory.min` holds only below its pod's.

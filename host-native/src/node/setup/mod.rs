@@ -58,6 +58,7 @@ pub fn read(root: &NodeRoot) -> NodeSetup {
             .iter()
             .any(|name| manifests.join(name).is_file()),
         agent_grants_swap: false,
+        agent_factor: None,
     }
 }
 

@@ -69,7 +69,8 @@ fn standing(pod: &Pod, charge: Option<&Offender>) -> String {
     };
     let mut words = format!("RAM + swap {} {side} request", human(over.unsigned_abs()));
     if pod.reserved_bytes() != pod.request_bytes {
-        words += &format!(" ({} as scheduled)", human(pod.reserved_bytes()));
+        let how = if pod.request_bytes == 0 { "scheduled" } else { "written" };
+        words += &format!(" ({} as {how})", human(pod.reserved_bytes()));
     }
     words + why
 }
@@ -104,9 +105,12 @@ fn weigh(settings: &Settings, node: &Node, pod: &Pod, place: Place) -> (Place, V
     ];
     let age = pod.age_seconds.map_or(Figure::Unknown, Figure::Seconds);
     let youth = (AGE_OF_NO_POINTS / pod.age_seconds.unwrap_or(AGE_OF_NO_POINTS).max(1.0)).log2();
+    let idle = pod.idle_seconds().map_or(Figure::Unknown, Figure::Seconds);
+    let rest = pod.idle_seconds().unwrap_or(0.0).max(1.0).log2();
     let terms = terms
         .into_iter()
         .chain((settings.age_weight > 0.0).then_some(("age", age, settings.age_weight * 100.0 * youth)))
+        .chain((settings.idle_weight > 0.0).then_some(("idle", idle, settings.idle_weight * 100.0 * rest)))
         .chain(boosts.map(|(selector, points)| ("boost", Figure::Text(selector.as_str().into()), *points)));
     let (place, score) = terms.fold((place, 0.0), |(place, score), (name, value, points)| {
         (place.points(name, value, points), score + points)
@@ -121,6 +125,8 @@ fn weigh(settings: &Settings, node: &Node, pod: &Pod, place: Place) -> (Place, V
     )];
     let weighed_age = pod.age_seconds.filter(|_| settings.age_weight > 0.0);
     words.extend(weighed_age.map(|seconds| format!("{} min old", rounded(seconds / 60.0))));
+    let weighed_rest = pod.idle_seconds().filter(|_| settings.idle_weight > 0.0);
+    words.extend(weighed_rest.map(|seconds| format!("idle for {} min", rounded(seconds / 60.0))));
     words.extend(growth.filter(|&rate| rate >= MIB as f64).map(|rate| format!("grows {}", per_second(rate))));
     words.extend(
         io_stall.filter(|&percent| percent >= 1.0).map(|percent| format!("I/O stall {}%", rounded(percent))),

@@ -23,13 +23,18 @@ pub fn examine(
     context: &RemedyContext,
 ) -> (Option<String>, Extras) {
     let node = &snapshot.node;
-    let arriving = arriving_bytes(snapshot);
-    let room = total([headroom.available, cold]).saturating_sub(arriving);
     let least_room = settings.least_room(headroom.ram);
     let least_swap = node.swap_bytes().unwrap_or(0) / LEAST_FREE_SWAP;
-    let swap_left = node.swap_free_bytes.map(|free| free.saturating_sub(total([cold, arriving])));
+    // Where swap is left, arrivals take that, or push others out to it.
+    let (arriving, free_swap) =
+        (arriving_bytes(snapshot), node.swap_free_bytes.map(|free| free.saturating_sub(cold)));
+    let beyond_swap = arriving.saturating_sub(free_swap.unwrap_or(0).saturating_sub(least_swap));
+    let room = total([headroom.available, cold]).saturating_sub(beyond_swap);
+    let swap_left = free_swap.map(|free| free.saturating_sub(arriving));
+    let has_swap = swap_left.is_some_and(|left| left >= least_swap);
 
     let lack = |margin: fn(u64) -> u64| match swap_left {
+        _ if has_swap && is_full_by_requests(snapshot) => None,
         _ if room < margin(least_room) => Some(format!(
             "once the cold memory is in swap, {} of RAM is left, and the node keeps {} free",
             human(room),
@@ -61,8 +66,17 @@ pub fn examine(
     (full, carry)
 }
 
+/// The scheduler would place no more of the chosen pods, so a taint would only stir up the node's neighbours.
+fn is_full_by_requests(snapshot: &Snapshot) -> bool {
+    let requested = total(snapshot.pods.iter().map(|pod| pod.request_bytes));
+    let least = snapshot.pods.iter().filter(|pod| pod.may_be_offloaded()).map(|pod| pod.request_bytes).min();
+    least
+        .zip(snapshot.node.allocatable_bytes)
+        .is_some_and(|(least, all)| all.saturating_sub(requested) < least)
+}
+
 /// What the pods that have just been placed will take, if they become as large as the median of the others.
-fn arriving_bytes(snapshot: &Snapshot) -> u64 {
+pub fn arriving_bytes(snapshot: &Snapshot) -> u64 {
     let chosen = snapshot.pods.iter().filter(|pod| pod.may_be_offloaded());
     let is_new =
         |pod: &&Pod| pod.age_seconds.map_or(pod.phase == Phase::Pending, |age| age < ARRIVING_SECONDS);

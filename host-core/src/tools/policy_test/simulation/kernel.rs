@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{State, total};
 use crate::base::api::{CompressedSwap, ContainerKind, Limit, Qos, Source};
-use crate::base::units::{Growth, Percent, Rate, Size};
+use crate::base::units::{Growth, Percent, Rate, Size, whole};
 use crate::node::kube::{ContainerInfo, NodeInfo, PodInfo};
 use crate::node::readings::{BrakeReading, ContainerCounters, Counters, Machine, Pressure, PressureLine};
 use crate::node::sample::{PodSample, Sample};
@@ -21,11 +21,6 @@ pub struct Kernel {
     elapsed: f64,
     pages: BTreeMap<(String, &'static str), f64>,
     stalls: BTreeMap<(String, &'static str), PressureLine>,
-}
-
-#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "a float cast saturates")]
-fn whole(number: f64) -> u64 {
-    number.round() as u64
 }
 
 impl Kernel {
@@ -141,6 +136,7 @@ impl Kernel {
         let lasting = info.containers.iter().filter(|container| container.kind != ContainerKind::Init);
         let limits: Option<Vec<u64>> = lasting.map(|container| container.limit).collect();
         let counters = Counters {
+            idle_seconds: pod.idle.map(|idle| idle.0),
             populated: Some(pod.has_processes.unwrap_or(true)),
             memory_limit: Some(
                 info.pod_level_limit.or(limits.map(total)).map_or(Limit::Unlimited, Limit::Bytes),
@@ -250,6 +246,7 @@ fn pod_info(key: &str, pod: &PodSpec, clock: f64) -> PodInfo {
         kind: container.kind.unwrap_or(ContainerKind::Regular),
         // As the API server fills it in.
         request: bytes(container.request.or(container.limit)),
+        written: bytes(container.written_request),
         limit: bytes(container.limit),
         restarts: container.restarts,
         ..ContainerInfo::default()

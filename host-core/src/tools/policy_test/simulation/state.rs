@@ -95,6 +95,8 @@ impl State {
             grow(&mut pod.ram, pod.growth);
             pod.ram.0 = pod.ram.0.min(ceiling.unwrap_or(u64::MAX));
             pod.containers.values_mut().for_each(|container| grow(&mut container.ram, container.growth));
+            // A pod that is in use stays so.
+            pod.idle = pod.idle.map(|idle| Seconds(if idle.0 > 0.0 { idle.0 + seconds } else { 0.0 }));
             pod.age = pod.age.map(|age| Seconds(age.0 + seconds));
         }
         grow(&mut later.node.balloon, self.node.balloon_growth);

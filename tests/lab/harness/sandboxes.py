@@ -1,0 +1,93 @@
+"""A node that fills with idle sandboxes, which the real scheduler places. Sizes are MiB."""
+
+import random
+import time
+from statistics import median
+
+from . import helm
+from .crowd import LIB
+from .json_lines import Json
+from .machine import Machine
+from .node import PODS
+from .trial import Trial
+from .workloads import Program
+
+REQUEST_MIB = 200
+# Each run of four is a shuffle of these, so that every node holds the same on average.
+SIZES_MIB = (50, 100, 150, 200)
+# The interpreter's own part of each size.
+INTERPRETER_MIB = 6
+LABELS = {"app": "sandbox"}
+FIRST_PORT = 20_000
+# One more sandbox is asked for this often, and one of those that run is queried.
+ARRIVAL_SECONDS = 10
+# The node counts as full once this many are Pending.
+SURPLUS = 4
+
+
+class Sandboxes:
+    def __init__(self, trial: Trial, swap_gib: int, kubelet: Json, set_up: str = "true") -> None:
+        def prepare(machine: Machine) -> None:
+            machine.run(f"swapoff --all && {set_up}")
+            if swap_gib:
+                machine.run(f"echo 0 > /sys/block/vdc/queue/rotational && mkswap /dev/vdc {swap_gib << 20}")
+                machine.run("swapon /dev/vdc")
+
+        self.node = trial.boot(helm.KUBELET | kubelet, (), before_kubelet=prepare)
+        self.node.machine.throttle_swap(True)
+        self.request = REQUEST_MIB
+        self.wake_seconds: list[float] = []
+        self.unanswered = 0
+        self._dice = random.Random(1)
+        self._sizes: list[int] = []
+
+    def manifest(self, number: int) -> Json:
+        while len(self._sizes) <= number:
+            self._sizes += random.Random(len(self._sizes)).sample(SIZES_MIB, len(SIZES_MIB))
+        command = f"python3 {LIB}/sandbox.py {self._sizes[number] - INTERPRETER_MIB} {FIRST_PORT + number}"
+        manifest = Program(f"sandbox-{number}", command, self.request, labels=LABELS).manifest()
+        del manifest["spec"]["nodeName"]
+        return manifest
+
+    def fill(self) -> None:
+        while len(self.pending()) < SURPLUS:
+            created = self.node.api.create(PODS, self.manifest(len(self.node.uids)))["metadata"]
+            self.node.uids[created["name"]] = created["uid"]
+            self._wake_one()
+
+    def _wake_one(self) -> None:
+        began = time.monotonic()
+        if loaded := self._loaded():
+            answer = self.query([self._dice.choice(loaded)])
+            self.wake_seconds += answer
+            self.unanswered += not answer
+        time.sleep(max(0, began + ARRIVAL_SECONDS - time.monotonic()))
+
+    def _loaded(self) -> list[int]:
+        listening = self.node.machine.run("ss --listening --tcp --numeric --no-header")
+        return [number for number in range(len(self.node.uids)) if f":{FIRST_PORT + number} " in listening]
+
+    def query(self, numbers: list[int]) -> list[float]:
+        """The seconds of each good answer."""
+        ports = " ".join(str(FIRST_PORT + number) for number in numbers)
+        answers = self.node.machine.run(f"python3 {LIB}/query.py {ports}", 600)
+        return [float(line.split()[1]) for line in answers.splitlines()]
+
+    def pending(self) -> list[Json]:
+        return [pod for pod in self.node.api.get(PODS)["items"] if "nodeName" not in pod["spec"]]
+
+    def placed(self) -> list[int]:
+        pods = (pod for pod in self.node.api.get(PODS)["items"] if "nodeName" in pod["spec"])
+        return sorted(int(pod["metadata"]["name"].split("-")[1]) for pod in pods)
+
+    def lost(self) -> int:
+        """Those that ended, or never started."""
+        failed = (pod for pod in self.node.api.get(PODS)["items"] if pod["status"]["phase"] == "Failed")
+        ended = (name for name in self.node.uids if any(life.ended for life in self.node.lives(name)))
+        return len({*ended, *(pod["metadata"]["name"] for pod in failed)})
+
+
+def spread(seconds: list[float]) -> str:
+    if not seconds:
+        return "no query was answered"
+    return f"a query took {median(seconds):.2f} s (median), at most {max(seconds):.2f} s"
