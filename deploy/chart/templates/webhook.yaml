@@ -59,7 +59,7 @@ spec:
       labels:
         {{- merge (dict) $selector (include "swapwarden.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       {{- /* It reads its config once, so a change replaces it. */}}
-      annotations: {{ merge (dict "swapwarden.io/config" (toJson .Values.config | sha256sum)) .Values.podAnnotations | toJson }}
+      annotations: {{ merge (dict "checksum/config" (toJson .Values.config | sha256sum)) .Values.podAnnotations | toJson }}
     spec:
       {{- include "swapwarden.helperPod" $self | nindent 6 }}
       topologySpreadConstraints:
@@ -87,7 +87,7 @@ spec:
             periodSeconds: 30
             timeoutSeconds: 20
           resources:
-            requests: {cpu: 10m, memory: 16Mi}
+            requests: {cpu: 100m, memory: 16Mi}
             limits: {memory: 512Mi}
           securityContext:
             {{- include "swapwarden.unprivileged" . | nindent 12 }}

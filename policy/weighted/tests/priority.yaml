@@ -140,3 +140,34 @@ steps:
   - pods: {grower: {growth: 32Mi/s}}
     for: 74s
     expect: {victim: batch}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: no steady pod makes room for a more important one while a third has been growing as much
+node: {ram: 16Gi}
+pods:
+  index: {request: 5Gi, ram: 5Gi}
+  batch: {request: 256Mi, ram: 3Gi, priority: -10}
+  third: {request: 256Mi, ram: 100Mi, priority: 1000}
+  grower: {request: 256Mi, limit: 6Gi, ram: 2Gi, priority: 1000}
+for: 10s
+steps:
+  - {pods: {third: {ram: 3Gi}}, for: 6m}
+  - pods: {grower: {growth: 32Mi/s}}
+    for: 74s
+    expect: {offenders: [grower]}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a neighbour's passing rise costs no pod while the important one would fit
+node: {ram: 16Gi}
+pods:
+  index: {request: 9Gi, ram: 8Gi}
+  batch: {request: 256Mi, ram: 3Gi, priority: -10}
+  grower: {request: 256Mi, limit: 4420Mi, ram: 2Gi, priority: 1000, growth: 32Mi/s}
+for: 70s
+steps:
+  - pods: {grower: {growth: 16Mi/s}, index: {growth: 40Mi/s}}
+    for: 3s
+    throughout: {victim: none}
+    expect: {level: soft, reasons: {pressure: which fits}}

@@ -97,3 +97,19 @@ steps:
   - pods: {leak: {brakedAt: 3Gi, frozen: true, growth: 0/s}, cache: {brakedAt: 1Gi, frozen: true}}
     for: 3s
     expect: {level: hard, frozen: [leak]}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a frozen cause is capped once the last of the headroom is going all the same
+node: {ram: 16Gi}
+pods:
+  index: {request: 13Gi, ram: 12Gi}
+  leak: {request: 512Mi, ram: 2Gi, growth: 32Mi/s}
+for: 45s
+steps:
+  - pods: {leak: {ram: 3700Mi, brakedAt: 3500Mi, frozen: true, growth: 0/s}}
+    for: 5s
+    expect: {frozen: [leak], capped: []}
+  - pods: {index: {growth: 40Mi/s}}
+    for: 2s
+    expect: {frozen: [leak], capped: [leak]}

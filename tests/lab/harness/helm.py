@@ -117,7 +117,7 @@ class Release(Agent):
 
     def stop(self) -> None:
         self._helm("uninstall", "swapwarden")
-        deadline = time.monotonic() + 90
+        deadline = time.monotonic() + 180
         while left := self._objects():
             if time.monotonic() > deadline:
                 raise LabError(f"helm uninstall left {', '.join(left)}")

@@ -9,6 +9,7 @@ from .crowd import LIB
 from .json_lines import Json
 from .machine import Machine
 from .node import PODS
+from .processes import wait_for
 from .trial import Trial
 from .workloads import Program
 
@@ -19,8 +20,8 @@ SIZES_MIB = (50, 100, 150, 200)
 INTERPRETER_MIB = 6
 LABELS = {"app": "sandbox"}
 FIRST_PORT = 20_000
-# One more sandbox is asked for this often, and one of those that run is queried.
-ARRIVAL_SECONDS = 10
+# One more sandbox is asked for once the last has loaded, and at most this often. One of those that run is queried.
+ARRIVAL_SECONDS = 8
 # The node counts as full once this many are Pending.
 SURPLUS = 4
 
@@ -53,15 +54,22 @@ class Sandboxes:
         while len(self.pending()) < SURPLUS:
             created = self.node.api.create(PODS, self.manifest(len(self.node.uids)))["metadata"]
             self.node.uids[created["name"]] = created["uid"]
+            began = time.monotonic()
             self._wake_one()
+            wait_for(f"{created['name']} to load", self._has_settled, 300, pause=2)
+            time.sleep(max(0, began + ARRIVAL_SECONDS - time.monotonic()))
+
+    def _has_settled(self) -> bool:
+        last = len(self.node.uids) - 1
+        pod = self.node.api.get(f"{PODS}/sandbox-{last}")
+        is_refused = any(one.get("reason") == "Unschedulable" for one in pod["status"].get("conditions", []))
+        return is_refused or pod["status"]["phase"] == "Failed" or last in self._loaded()
 
     def _wake_one(self) -> None:
-        began = time.monotonic()
         if loaded := self._loaded():
             answer = self.query([self._dice.choice(loaded)])
             self.wake_seconds += answer
             self.unanswered += not answer
-        time.sleep(max(0, began + ARRIVAL_SECONDS - time.monotonic()))
 
     def _loaded(self) -> list[int]:
         listening = self.node.machine.run("ss --listening --tcp --numeric --no-header")

@@ -32,7 +32,6 @@ pub struct ContainerInfo {
     /// The memory request that the kubelet admitted.
     pub request: Option<u64>,
     /// The memory request that its owner wrote, as the pod's record claims.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub written: Option<u64>,
     /// The memory limit in force.
     pub limit: Option<u64>,
@@ -101,7 +100,6 @@ pub struct PodInfo {
     /// The memory request in `spec.resources` that the kubelet admitted.
     pub pod_level_request: Option<u64>,
     /// The one that its owner wrote, as its record claims.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_level_written: Option<u64>,
     /// The memory limit in `spec.resources` that is in force.
     pub pod_level_limit: Option<u64>,

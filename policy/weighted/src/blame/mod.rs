@@ -40,6 +40,8 @@ pub struct Case<'a> {
     pub rising: Account<'a>,
     /// The growth that explains the shortage; empty if none does.
     pub account: Account<'a>,
+    /// Four times as much growth as that, which shows who else has been growing.
+    background: Account<'a>,
     /// What grows fast beside a cause that cannot go, once the time has run out.
     urgent: Account<'a>,
     /// The account is more than a best guess, and no new growth is about to outweigh it.
@@ -126,7 +128,20 @@ impl<'a> Case<'a> {
         };
         let urgent =
             is_stuck.then(|| books.steady(STEADY_SECONDS, false)).filter(is_urgent).unwrap_or_default();
-        Case { settings, snapshot, assessment, headroom, rising, account, urgent, is_sure, faulters, missing }
+        let background = books.latest(account.total().saturating_mul(4));
+        Case {
+            settings,
+            snapshot,
+            assessment,
+            headroom,
+            rising,
+            account,
+            background,
+            urgent,
+            is_sure,
+            faulters,
+            missing,
+        }
     }
 
     /// Whether the cause is known well enough to evict for it while there is still time.

@@ -5,7 +5,7 @@ use swapwarden_sdk::units::whole_bytes;
 
 use super::{Case, Culprit, STEADY_SECONDS, may_go};
 use crate::excess;
-use crate::pressure::thrashing;
+use crate::pressure::{paging, thrashing};
 use crate::settings::Priority;
 
 pub struct Offender {
@@ -79,14 +79,21 @@ impl<'a> Case<'a> {
         let importance = |pod: &Pod| (self.settings.selected(pod), pod.priority);
         let least =
             culprits.iter().map(|one| one.pod).min_by_key(|pod| (importance(pod), &pod.namespace, &pod.name));
-        let Some(least) = least.filter(|_| culprits.iter().all(|one| !one.pod.was_reprieved())) else {
-            return Vec::new();
-        };
         // What one replica has done, the others can do too.
         let is_alike = |pod: &&Pod| {
             let shares_line =
                 |one: &Culprit| (&one.pod.namespace, one.pod.workload()) == (&pod.namespace, pod.workload());
             culprits.iter().any(|one| one.pod.id == pod.id || (pod.workload().is_some() && shares_line(one)))
+        };
+        let Some(least) = least.filter(|_| culprits.iter().all(|one| !one.pod.was_reprieved())) else {
+            return Vec::new();
+        };
+        // Nothing is certain while others grow too.
+        let others =
+            || self.background.charges.iter().filter(|one| one.pod().is_none_or(|pod| !is_alike(&pod)));
+        let ends_it = |pod: &Pod| {
+            let left = others().filter(|one| one.pod().is_none_or(|one| one.id != pod.id));
+            total(left.map(|one| one.bytes)) <= self.background.total() / 3
         };
         let rooms = self.snapshot.pods.iter().filter(is_alike);
         let rooms = rooms.map(|pod| excess::room_to_limit(&self.settings.swap, &self.snapshot.node, pod));
@@ -94,7 +101,8 @@ impl<'a> Case<'a> {
         // What a pod might have taken next goes with it.
         let needed = |pod: &Pod| needed.saturating_sub(pod.trend().recent_bytes);
         let lesser = self.snapshot.pods.iter().filter(|pod| importance(pod) < importance(least));
-        let enough = lesser.filter(|pod| excess::in_ram(pod) > 0 && self.frees(pod) >= needed(pod));
+        let enough =
+            lesser.filter(|pod| excess::in_ram(pod) > 0 && self.frees(pod) >= needed(pod) && ends_it(pod));
         let words = |pod: &Pod| {
             let (frees, needed) = (human(self.frees(pod)), human(needed(pod)));
             let name = excess::name(least);
@@ -108,6 +116,12 @@ impl<'a> Case<'a> {
         let Case { snapshot, assessment, .. } = *self;
         let over = || snapshot.pods.iter().filter(|pod| excess::is_over(pod));
         if assessment.signal == thrashing::SIGNAL {
+            // One that reads its memory back may be what squeezes the others, and is about to show as a cause.
+            if over().any(|pod| {
+                pod.swap_fall_bytes() > 0 && paging::fault_rate(&snapshot.node, &pod.usage) > Some(0.0)
+            }) {
+                return Vec::new();
+            }
             let (needed, most) = (self.lack(), self.enough(over()));
             let enough = over().filter(|pod| excess::in_ram(pod) > 0 && self.frees(pod) >= needed.max(most));
             let words = |frees| {

@@ -86,8 +86,8 @@ fn pods<'a>(case: &Case<'a>) -> Vec<Suspect<'a>> {
             _ => return None,
         };
         // Nothing can be taken back from a protected pod. So it leaves the others room to return to their peaks, up to
-        // as much as it has just taken.
-        let for_others = below_peaks.saturating_sub(pod.below_peak_bytes()).min(risen.unwrap_or(0));
+        // as much as has just been taken.
+        let for_others = below_peaks.saturating_sub(pod.below_peak_bytes()).min(rising.total());
         // A pod that its own limits stop in time needs no brake.
         let can_take = excess::room_to_limit(&settings.swap, &snapshot.node, pod);
         (reads.is_some() || total([can_take, headroom.threshold]) >= headroom.available).then(|| Suspect {

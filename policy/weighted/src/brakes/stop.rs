@@ -15,7 +15,8 @@ const LAST_LEFT: f64 = 0.125;
 const ROUND_SECONDS: f64 = 1.5;
 
 /// Adds the point at which each suspect is stopped. What no eviction will end is capped, and the kernel ends the causes
-/// one by one, the largest charge first. What waits for an eviction, or is protected, is only frozen.
+/// one by one, the largest charge first. What is protected is frozen. So is what waits for an eviction, and it is capped
+/// only if the last of the headroom is going all the same.
 pub fn add<'a>(
     Case { snapshot, headroom, .. }: &Case,
     orders: impl Iterator<Item = (&'a Suspect<'a>, &'a mut BrakeOrder)>,
@@ -25,21 +26,28 @@ pub fn add<'a>(
     let mut freed = 0;
     for (one, order) in orders {
         let is_protected = one.pod.is_some_and(|pod| pod.protected);
-        let is_capped = one.is_cause && !is_protected && one.pod.is_none_or(Pod::is_shielded);
+        let may_be_killed = one.is_cause && !is_protected;
+        let is_capped = may_be_killed && one.pod.is_none_or(Pod::is_shielded);
         let part = if (is_capped || is_protected) && !one.has_stopped { LEFT } else { LAST_LEFT };
         // A cap stops its subject by itself, and a freeze has to wait for a round.
         let unchecked = growth - if is_capped { one.growth } else { 0.0 };
         let left = whole_bytes(headroom.threshold as f64 * part + unchecked.max(0.0) * ROUND_SECONDS);
-        if is_capped {
-            order.cap_at(total([one.held, headroom.bytes(), freed]).saturating_sub(left));
-            freed = total([freed, one.held]);
-        } else if one.pod.is_some_and(|pod| {
+        let is_too_late = |pod: &Pod| {
+            let is_going = total([headroom.bytes(), freed]) < left.min(headroom.threshold / 4);
+            may_be_killed && pod.is_frozen() && !pod.terminating && growth > 0.0 && is_going
+        };
+        let has_to_stop = |pod: &Pod| {
             // A protected pod has no room left to shut down in, and an evicted one is killed if it takes what is left.
             let stays = pod.is_frozen() && (is_protected || (one.is_cause && !pod.terminating));
             headroom.bytes()
                 < if stays { one.reserve } else { total([left, one.reserve - headroom.threshold]) }
-        }) {
+        };
+        if !is_capped && one.pod.is_some_and(has_to_stop) {
             order.freeze();
+        }
+        if is_capped || one.pod.is_some_and(is_too_late) {
+            order.cap_at(total([one.held, headroom.bytes(), freed]).saturating_sub(left));
+            freed = total([freed, one.held]);
         }
     }
 }
