@@ -116,7 +116,8 @@ def opt_outs_from_the_first_page(trial: Trial) -> None:
     node = _boot_with_every_runtime(trial)
     agent = trial.start_agent(ENFORCE | {"settings": {"swap-for": {"secret=yes": "none"}}})
     # It does not fit under its own limit. So it swaps from its start, or is killed and started again.
-    greedy = Pod("greedy", "cold=160 rest=1000", request=96, limit=128, restarts=True)
+    # Its request is small, since the kubelet still counts the last runtime's pods while they end.
+    greedy = Pod("greedy", "cold=160 rest=1000", request=64, limit=128, restarts=True)
     trial.measure_only()
     for runtime, (runtime_class, count, starts) in RUNTIMES.items():
         twin = replace(greedy, name=f"{runtime}-twin", runtime_class=runtime_class)
