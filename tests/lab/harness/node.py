@@ -169,6 +169,10 @@ class Node:
     def usage(self, name: str) -> list[Usage]:
         return self.trace.usage(self.uids[name])
 
+    def summary(self) -> str:
+        kubelet = (f"--server=https://127.0.0.1:{self._kubelet_port}", "--insecure-skip-tls-verify")
+        return self.api.kubectl(*kubelet, "get", "--raw", "/stats/summary")
+
     def pod(self, name: str) -> Json:
         listed: list[Json] = self.api.get(f"{PODS}?labelSelector={WORKLOAD_LABEL}={name}")["items"]
         if not listed:

@@ -20,7 +20,7 @@ SIZES_MIB = (50, 100, 150, 200)
 INTERPRETER_MIB = 6
 LABELS = {"app": "sandbox"}
 FIRST_PORT = 20_000
-# One more sandbox is asked for once the last has loaded, and at most this often. One of those that run is queried.
+# One more sandbox is asked for once the last has loaded, and at most this often.
 ARRIVAL_SECONDS = 8
 # The node counts as full once this many are Pending.
 SURPLUS = 4

@@ -1,7 +1,8 @@
 """How many sandboxes fit on one node when all request 200Mi, and the way back from there."""
 
-import json
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 from harness import crowd, helm
 from harness.agent import CHART_TAINT, ENFORCE, FULL_TAINT
@@ -149,7 +150,11 @@ def _has_taint(node: Node, key: str) -> bool:
 
 
 def _swapoff_is_safe(node: Node) -> bool:
-    cluster = ("--node", NODE_NAME, "--kubeconfig", node.api.kubeconfig, "--request-timeout", "60s")
-    with suppress(LabError):
-        return bool(json.loads(run(BINARY, "doctor", "--swapoff", "-o", "json", *cluster))["findings"])
+    """From files, since the API server refuses to be a proxy for a kubelet on its own loopback."""
+    with tempfile.TemporaryDirectory() as folder:
+        objects = node.api.kubectl("get", "nodes,pods", "--all-namespaces", "--output=json")
+        (Path(folder) / "objects.json").write_text(objects)
+        (Path(folder) / "summary.json").write_text(node.summary())
+        with suppress(LabError):
+            return "swapoff is safe" in run(BINARY, "doctor", "--swapoff", folder)
     return False
