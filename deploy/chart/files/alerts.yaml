@@ -35,6 +35,25 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A leak on {{ $labels.node }} has got past its brake. It is frozen, or capped so that the kernel kills it alone. See the Frozen or Capped Event."
+      - alert: SwapwardenPodsWaitForMemory
+        # A pod that wakes waits for some seconds, which is far less than this.
+        expr: count by (node) (rate(swapwarden_pod_memory_stall_seconds_total[2m]) > 0.25)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "For 5 minutes, pods on {{ $labels.node }} have waited for memory for over a quarter of their time."
+      - alert: SwapwardenSwapFills
+        expr: max by (node) (swapwarden_node_swap_used_bytes / (swapwarden_node_swap_capacity_bytes > 0)) > 0.9
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The swap of {{ $labels.node }} is more than nine tenths full."
+      - alert: SwapwardenNodeStaysFull
+        expr: max by (node) (swapwarden_node_full) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} has taken no pods for an hour, though their requests may fit. See the NodeFull Event."
       - alert: SwapwardenEvictsOften
         expr: sum by (node) (increase(swapwarden_evictions_total{method=~"evict|delete|migrate"}[1h])) > 3.5
         labels: {severity: warning}

@@ -135,3 +135,38 @@ tests:
         exp_alerts:
           - exp_labels: {node: bad, severity: critical}
             exp_annotations: {summary: "A leak on bad has got past its brake. It is frozen, or capped so that the kernel kills it alone. See the Frozen or Capped Event."}
+  - interval: 1m
+    input_series:
+      - {series: 'swapwarden_pod_memory_stall_seconds_total{node="bad", namespace="a", pod="slow"}', values: 0+20x10}
+      - {series: 'swapwarden_pod_memory_stall_seconds_total{node="woke", namespace="a", pod="once"}', values: 0x3 40x6}
+    alert_rule_test:
+      - {alertname: SwapwardenPodsWaitForMemory, eval_time: 5m, exp_alerts: []}
+      - alertname: SwapwardenPodsWaitForMemory
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {node: bad, severity: warning}
+            exp_annotations: {summary: "For 5 minutes, pods on bad have waited for memory for over a quarter of their time."}
+  - interval: 1m
+    input_series:
+      - {series: 'swapwarden_node_swap_used_bytes{node="bad"}', values: 95x15}
+      - {series: 'swapwarden_node_swap_capacity_bytes{node="bad"}', values: 100x15}
+      - {series: 'swapwarden_node_swap_used_bytes{node="dense"}', values: 85x15}
+      - {series: 'swapwarden_node_swap_capacity_bytes{node="dense"}', values: 100x15}
+      - {series: 'swapwarden_node_swap_used_bytes{node="none"}', values: 0x15}
+      - {series: 'swapwarden_node_swap_capacity_bytes{node="none"}', values: 0x15}
+    alert_rule_test:
+      - alertname: SwapwardenSwapFills
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {node: bad, severity: warning}
+            exp_annotations: {summary: "The swap of bad is more than nine tenths full."}
+  - interval: 1m
+    input_series:
+      - {series: 'swapwarden_node_full{node="bad"}', values: 1x70}
+      - {series: 'swapwarden_node_full{node="morning"}', values: 0x40 1x29}
+    alert_rule_test:
+      - alertname: SwapwardenNodeStaysFull
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {node: bad, severity: warning}
+            exp_annotations: {summary: "bad has taken no pods for an hour, though their requests may fit. See the NodeFull Event."}
