@@ -55,23 +55,32 @@ pub fn cap_pod(node: &Node, targets: &mut [Target], pod_cap: Option<u64>) {
     let Some(pod_cap) = pod_cap else {
         return targets.iter_mut().for_each(|one| one.cut_to(one.base(node).max(one.owed()), NO_GRANT));
     };
-    let extra = |one: &Target| u128::from(one.wanted() - one.base(node));
-    let counted = || targets.iter().filter(|one| one.counts());
-    let room = u128::from(counted().map(|one| one.base(node)).fold(pod_cap, u64::saturating_sub));
-    let extra_total: u128 = counted().map(extra).sum();
-    let why = format!("the grant allows {} for the pod", human(pod_cap));
-    for one in targets {
-        let allowed = if one.counts() && extra_total > room {
-            extra(one) * room / extra_total
-        } else {
-            extra(one).min(room)
-        };
-        one.cut_to(one.base(node).saturating_add(u64::try_from(allowed).unwrap_or(u64::MAX)), &why);
+    let room = targets
+        .iter()
+        .filter(|one| one.counts())
+        .map(|one| one.base(node))
+        .fold(pod_cap, u64::saturating_sub);
+    let extras: Vec<u64> = targets.iter().map(|one| one.wanted() - one.base(node)).collect();
+    let (shares, why) =
+        (in_proportion(targets, &extras, room), format!("the grant allows {} for the pod", human(pod_cap)));
+    for (one, share) in targets.iter_mut().zip(shares) {
+        one.cut_to(one.base(node).saturating_add(share), &why);
     }
 }
 
+/// What each of one pod's containers gets of its ask, so that together they fit the room.
+fn in_proportion(targets: &[Target], asks: &[u64], room: u64) -> Vec<u64> {
+    let each = || targets.iter().zip(asks);
+    let total: u128 = each().filter(|(one, _)| one.counts()).map(|(_, &ask)| u128::from(ask)).sum();
+    let share = |(one, &ask): (&Target, &u64)| match one.counts() && total > u128::from(room) {
+        true => u64::try_from(u128::from(ask) * u128::from(room) / total).unwrap_or(room),
+        false => ask.min(room),
+    };
+    each().map(share).collect()
+}
+
 /// Shares out the node's total by need: first what is in swap, then what could go there, then what `density` owes,
-/// and last the rest. In each pass the targets' order decides.
+/// and last the rest. In each pass the pods' order decides.
 pub fn share_node_total(node: &Node, targets: &mut [Target], caps: &Swap) {
     let total = caps.node_total.map(|total| total.0).or(node.swap_total_bytes).or(node.swap_capacity_bytes);
     let mut room = total.unwrap_or(0);
@@ -85,12 +94,19 @@ pub fn share_node_total(node: &Node, targets: &mut [Target], caps: &Swap) {
     let claims: [&dyn Fn(&Target) -> u64; 4] = [&in_swap, &in_all, &|one| one.owed(), &|one| one.wanted()];
     let mut given: Vec<u64> = targets.iter().map(|one| one.base(node)).collect();
     for claim in claims {
-        for (one, given) in targets.iter().zip(&mut given) {
-            let claimed =
-                claim(one).checked_next_multiple_of(NEED_STEP).unwrap_or(u64::MAX).min(one.wanted());
-            let more = claimed.saturating_sub(*given).min(room);
-            *given += more;
-            room -= if one.counts() { more } else { 0 };
+        let mut first = 0;
+        for pod in targets.chunk_by(|a, b| a.pod.id == b.pod.id) {
+            let given = &mut given[first..first + pod.len()];
+            first += pod.len();
+            let ask = |(one, &given): (&Target, &u64)| {
+                let claimed = claim(one).checked_next_multiple_of(NEED_STEP).unwrap_or(u64::MAX);
+                claimed.min(one.wanted()).saturating_sub(given)
+            };
+            let asks: Vec<u64> = pod.iter().zip(&*given).map(ask).collect();
+            for ((one, given), more) in pod.iter().zip(given).zip(in_proportion(pod, &asks, room)) {
+                *given += more;
+                room -= if one.counts() { more } else { 0 };
+            }
         }
     }
     for (one, given) in targets.iter_mut().zip(given) {
