@@ -332,7 +332,8 @@ fn swapoff_is_safe_only_once_no_request_is_lowered_and_the_swap_fits_in_ram() {
     };
     let (status, message) = verdict("", |_| {});
     assert!(status == Some(0) && message.starts_with("swapoff is safe"), "{message}");
-    let unsafe_states: [(&str, &str, fn(&Path)); 3] = [
+    type Change = fn(&Path);
+    let unsafe_states: [(&str, &str, Change); 3] = [
         ("", "is in swap", |node| {
             replace(node, "proc/meminfo", "SwapTotal:       2097148", "SwapTotal:       4097148")
         }),

@@ -89,6 +89,9 @@ pub struct Counters {
     /// The CPU time that a pod has used, in milliseconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu_millis: Option<u64>,
+    /// In a summary, the thousandths of a core that it has used in the last seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_millicores: Option<u64>,
     /// For how long a pod has used next to no CPU, as an agent that watches it has found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idle_seconds: Option<f64>,

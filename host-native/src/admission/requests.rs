@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use swapwarden_core::base::quantity;
 use swapwarden_core::base::units::whole;
 use swapwarden_core::decide::config::Density;
-use swapwarden_core::node::kube::Written;
+use swapwarden_core::node::kube::{Written, at_once};
 
 type ResourceList = BTreeMap<String, Quantity>;
 
@@ -89,18 +89,6 @@ impl Resource {
         }
     }
 
-    /// The most that the containers have at one time, as the scheduler sums it.
-    fn at_once(spec: &PodSpec, amount: impl Fn(&Container) -> Option<u64>) -> u64 {
-        let (mut lasting, mut init_peak) = (0_u64, 0);
-        for container in spec.init_containers.iter().flatten() {
-            let with_earlier = lasting.saturating_add(amount(container).unwrap_or(0));
-            init_peak = init_peak.max(with_earlier);
-            lasting =
-                if container.restart_policy.as_deref() == Some("Always") { with_earlier } else { lasting };
-        }
-        spec.containers.iter().filter_map(amount).fold(lasting, u64::saturating_add).max(init_peak)
-    }
-
     /// A container that is told its own request may size itself by it.
     fn is_read_by(self, container: &Container) -> bool {
         let mut references = container
@@ -124,13 +112,12 @@ impl Resource {
         };
         // Back to what was written first, which the floor of the whole pod is compared with.
         each(spec, record, 1.0);
-        let limit = self
-            .limit(&spec.resources)
-            .unwrap_or_else(|| Resource::at_once(spec, |one| self.limit(&one.resources)));
+        let limit =
+            self.limit(&spec.resources).unwrap_or_else(|| at_once(spec, |one| self.limit(&one.resources)));
         let floor = self.floor(ranges, "Pod", Some(limit));
-        let written = Resource::at_once(spec, |one| self.request(&one.resources));
+        let written = at_once(spec, |one| self.request(&one.resources));
         each(spec, record, (written as f64 / floor.max(1) as f64).clamp(1.0, factor));
-        let of_containers = Resource::at_once(spec, |one| self.request(&one.resources));
+        let of_containers = at_once(spec, |one| self.request(&one.resources));
         if let Some(part) = self.part(&mut spec.resources, &mut record.pod) {
             self.lower(part, factor, floor.max(of_containers));
         }
@@ -183,7 +170,7 @@ mod tests {
             list.push(from_value(container).unwrap());
         }
         let [request, limit] = [Resource::request, Resource::limit]
-            .map(|amount| Resource::at_once(&spec, |one| amount(MEMORY, &one.resources)) >> 10);
+            .map(|amount| at_once(&spec, |one| amount(MEMORY, &one.resources)) >> 10);
         spec.resources = has_pod_level.then(|| from_value(resources(request, limit)).unwrap());
         spec
     }
@@ -202,7 +189,7 @@ mod tests {
             let record = lower(&mut spec, Written::default(), &entry(factor), &ranges);
 
             let sum = |amount: fn(Resource, &Option<ResourceRequirements>) -> Option<u64>| {
-                Resource::at_once(&spec, |one| amount(MEMORY, &one.resources))
+                at_once(&spec, |one| amount(MEMORY, &one.resources))
             };
             let whole_pod = MEMORY.request(&spec.resources).unwrap_or(sum(Resource::request));
             prop_assert!(whole_pod >= sum(Resource::request) && whole_pod * ratio >= sum(Resource::limit));

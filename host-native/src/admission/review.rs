@@ -147,12 +147,9 @@ fn create_pod(webhook: &Webhook, namespace: &str, pod: Pod) -> Result<Answer, St
     }
     let lowered = lower(webhook, namespace, pod.clone(), entry)?;
     let (patch, after) = (changes(&pod, &lowered), info(namespace, &lowered)?);
-    let written = after.reserved_with(after.pod_level_written.or(after.pod_level_request), |one| {
-        one.written.or(one.request)
-    });
     // The API server asks again after another webhook has changed the pod, which is no second pod.
     let is_new = !patch.is_empty() && !pod.annotations().contains_key(WRITTEN);
-    Ok(Answer { patch, outcome: is_new.then(|| Outcome::Lowered(written, after.reserved())) })
+    Ok(Answer { patch, outcome: is_new.then(|| Outcome::Lowered(after.claimed(), after.reserved())) })
 }
 
 fn lower(webhook: &Webhook, namespace: &str, mut pod: Pod, entry: &Density) -> Result<Pod, String> {

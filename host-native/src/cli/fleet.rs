@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use axum::http::Uri;
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use swapwarden_core::base::quantity;
@@ -26,10 +25,13 @@ pub struct FleetSource {
     pub selector: Option<Selector>,
     /// Read history from this Prometheus. $PROMETHEUS_TOKEN can hold a bearer token
     #[arg(long, value_name = "URL")]
-    pub prometheus: Option<Uri>,
+    pub prometheus: Option<String>,
     /// How far back to look in Prometheus
     #[arg(long, value_name = "DURATION", default_value = "7d", value_parser = history, requires = "prometheus")]
     pub history: Duration,
+    /// Read only the series with this label, such as one cluster's in a store of many
+    #[arg(long = "match", value_name = "LABEL=VALUE", value_parser = matcher, requires = "prometheus")]
+    pub matches: Vec<(String, String)>,
     #[command(flatten)]
     pub connection: Connection,
 }
@@ -39,6 +41,14 @@ fn history(text: &str) -> Result<Duration> {
     let seconds = days.map_or_else(|| quantity::seconds(text), |days| Ok(f64::from(days) * DAY))?;
     ensure!((300.0..=366.0 * DAY).contains(&seconds), "it has to be between 5m and 366d");
     Ok(Duration::from_secs_f64(seconds))
+}
+
+fn matcher(text: &str) -> Result<(String, String)> {
+    let (label, value) = text.split_once('=').context("write it like cluster=prod")?;
+    let is_name = label.starts_with(|first: char| !first.is_ascii_digit())
+        && label.chars().all(|one| one.is_ascii_alphanumeric() || one == '_');
+    ensure!(is_name, "a label's name has only letters, digits and underscores");
+    Ok((label.into(), value.trim_matches('"').into()))
 }
 
 impl FleetSource {

@@ -17,11 +17,13 @@ use crate::cluster::prometheus::Prometheus;
 use crate::cluster::{Cluster, Tally};
 use crate::render::table::{Cell, Table};
 
-/// A counter that begins at 1 has no increase, and one that was reset has a lower maximum. The larger is right.
+/// What each counter has gained, with `$now` for its samples in the time and `$before` for its value until then.
+/// One that began in that time counts from 0, which `increase` does not know. Only `increase` sees across a reset.
 const COUNTS: &str = "sum by (node, namespace, kind, workload, verdict) (\
-    floor(increase(swapwarden_verdicts_total[$history])) > max_over_time(swapwarden_verdicts_total[$history]) \
-    and resets(swapwarden_verdicts_total[$history]) > 0 \
-    or max_over_time(swapwarden_verdicts_total[$history]))";
+    round(increase($now)) and resets($now) > 0 and $before \
+    or floor(increase($now)) > max_over_time($now) and resets($now) > 0 \
+    or max_over_time($now) - $before >= 0 \
+    or max_over_time($now)) > 0";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -49,7 +51,7 @@ struct Report<'a> {
 pub fn run(Arguments { output, source }: &Arguments) -> Result<ExitCode> {
     let tallies = match &source.prometheus {
         Some(_) if source.selector.is_some() => bail!("the agents' series have no node labels: leave -l out"),
-        Some(url) => Prometheus::run(url, source.history, from_prometheus)?,
+        Some(url) => Prometheus::run(url, source.history, &source.matches, from_prometheus)?,
         None if source.all_nodes || source.selector.is_some() => {
             source.connection.run(async |cluster| from_agents(cluster, source).await)?
         }
@@ -71,9 +73,12 @@ pub fn run(Arguments { output, source }: &Arguments) -> Result<ExitCode> {
 }
 
 async fn from_prometheus(server: &Prometheus) -> Result<Vec<(String, Tally)>> {
-    let agents = server.query("count(last_over_time(swapwarden_pressure_level[$history]))").await?;
+    let agents = server.query("count(last_over_time(swapwarden_pressure_level{$match}[$history]))").await?;
     ensure!(!agents.is_empty(), "it has no series of the agent: turn the chart's PodMonitor on");
-    let tallies = server.query(COUNTS).await?.into_iter().filter_map(|series| {
+    let counts = COUNTS
+        .replace("$now", "swapwarden_verdicts_total{$match}[$history]")
+        .replace("$before", "last_over_time(swapwarden_verdicts_total{$match}[10m] offset $history)");
+    let tallies = server.query(&counts).await?.into_iter().filter_map(|series| {
         let [node, namespace, kind, name, verdict] =
             ["node", "namespace", "kind", "workload", "verdict"].map(|label| series.label(label).to_owned());
         Some((
@@ -86,6 +91,9 @@ async fn from_prometheus(server: &Prometheus) -> Result<Vec<(String, Tally)>> {
             },
         ))
     });
+    if let Some(warning) = server.warning() {
+        note(&format!("the answer may be partial: {warning}"));
+    }
     Ok(tallies.collect())
 }
 

@@ -16,7 +16,7 @@ const CHARTED_WORKLOADS: usize = 12;
 /// One bar: its label, its parts with their class, and the words after it.
 type Bar = (String, Vec<(&'static str, u64)>, String);
 
-fn table(headings: [&str; 9], rows: impl Iterator<Item = [String; 9]>) -> Markup {
+fn table<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Markup {
     let class = |heading: &str| heading.starts_with('>').then_some("figure");
     html! {
         div.scroll {
@@ -63,28 +63,23 @@ fn chart(key: &[(&str, &str)], bars: Vec<Bar>) -> Markup {
     }
 }
 
-fn pod_chart(plan: &Plan) -> Markup {
+fn node_chart(plan: &Plan) -> Markup {
     let bars = plan.pools.iter().flat_map(|pool| {
-        let now = pool.pods as u64;
-        let plain = pool.more_pods_without_swap;
-        let without = (
-            format!("{}, no swap", pool.name),
-            vec![("now", now), ("sure", plain)],
-            format!("{now} + {plain}"),
-        );
-        let with = pool.options.iter().map(move |option| {
-            let more = option.more_pods;
-            let parts = vec![("now", now), ("sure", more.least), ("unsure", more.most - more.least)];
+        let now = pool.nodes_needed_now;
+        let without = (format!("{}, no swap", pool.name), vec![("now", now)], now.to_string());
+        let with = pool.options.iter().filter(|_| pool.dense_pods > 0).map(move |option| {
+            let needed = option.nodes_needed;
+            let parts = vec![("sure", needed.least), ("unsure", needed.most - needed.least)];
             (
                 format!("{}, {}", pool.name, human(option.swap_bytes)),
                 parts,
-                format!("{now} + {}", span(more, |count| count.to_string())),
+                span(needed, |count| count.to_string()),
             )
         });
         [without].into_iter().chain(with)
     });
     chart(
-        &[("now", "pods today"), ("sure", "more that fit"), ("unsure", "more that may fit")],
+        &[("now", "nodes needed now"), ("sure", "needed with swap"), ("unsure", "needed at worst")],
         bars.collect(),
     )
 }
@@ -105,7 +100,6 @@ pub fn page(plan: &Plan) -> String {
     let pools = plan.pools.iter().flat_map(|pool| pool.options.iter().map(|option| pool_row(pool, option)));
     let (largest, rest) = largest_workloads(plan);
     let notes = rest.into_iter().chain(plan.notes.clone()).chain(troubles(plan));
-    let config = if plan.config.is_empty() { "No workload has enough to offload." } else { &plan.config };
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -117,10 +111,9 @@ pub fn page(plan: &Plan) -> String {
                 style { (PreEscaped(STYLE)) }
             }
             body {
-                h1 { "Is swap worth it?" }
-                p.answer { (headline(plan)) }
-                h2 { "Pods that fit" }
-                (pod_chart(plan))
+                h1.answer { (headline(plan)) }
+                h2 { "The nodes that the pods need" }
+                (node_chart(plan))
                 (table(POOL_HEADINGS, pools))
                 p { (LEGEND) }
                 h2 { "One pod of each workload" }
@@ -132,8 +125,8 @@ pub fn page(plan: &Plan) -> String {
                         li { (printable(&note)) }
                     }
                 }
-                h2 { "The config that does it" }
-                pre { (config) }
+                h2 { "The Helm values" }
+                pre { (plan.config) }
             }
         }
     };

@@ -1,6 +1,7 @@
 //! `plan` and `verdicts`, on files and against a real API server and a real Prometheus.
 
 mod prometheus;
+mod values;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -25,13 +26,13 @@ fn pod(node: &str, number: u64) -> Value {
     })
 }
 
-/// Four pods of 1 GiB. The last has 100 MiB in swap as well.
+/// Four idle pods of 1 GiB. The last has 100 MiB in swap as well.
 fn summary(node: &str) -> Value {
     let pods = (0..4).map(|number| {
         let name = &pod(node, number)["metadata"]["name"];
         json!({
             "podRef": {"namespace": "default", "name": name, "uid": name},
-            "memory": {"workingSetBytes": GIB}, "swap": {"swapUsageBytes": number / 3 * 100 * MIB},
+            "cpu": {"usageNanoCores": 1_000_000}, "memory": {"workingSetBytes": GIB}, "swap": {"swapUsageBytes": number / 3 * 100 * MIB},
         })
     });
     json!({"node": {"nodeName": node, "memory": {"workingSetBytes": 5 * GIB, "availableBytes": 11 * GIB}}, "pods": Value::from_iter(pods)})
@@ -78,17 +79,16 @@ fn dumps_give_each_nodes_swap_each_workloads_size_and_a_range_of_gain() {
             json!(12),
             json!(1124 * MIB),
             Value::Null,
-            json!(256 * MIB),
+            json!(web["advisedRequestBytes"].as_u64().unwrap() / 2),
             json!(false)
         ]
     );
-    // 16Gi less 1Gi for the system, 4Gi of pods and 15% kept free leaves 8.6Gi. The requests allow 26 more.
-    let pool = &plan["pools"][1];
-    assert_eq!(
-        (&pool["morePodsWithoutSwap"], &pool["options"][1]["morePods"]),
-        (&json!(8), &json!({"least": 8, "most": 26}))
-    );
-    assert!(plan["notes"][0].as_str().unwrap().starts_with("Nothing has measured what is cold"));
+    // 16Gi less 1Gi for the system, 4Gi of pods and 15% kept free leaves 8.6Gi.
+    assert_eq!(plan["pools"][1]["morePodsWithoutSwap"], 8);
+    let (pool, more) = (&plan["pools"][0], &plan["pools"][0]["options"][1]["morePods"]);
+    assert_eq!(pool["densePods"], 12);
+    assert!(more["least"].as_u64() > Some(30) && more["most"].as_u64() > more["least"].as_u64(), "{pool}");
+    assert!(plan["notes"].to_string().contains("Nothing has measured what an idle pod keeps in RAM"));
 
     write(&folder, "config.yaml", plan["config"].as_str().unwrap());
     let limits = swapwarden(&folder, "limits nested/a1 --config config.yaml -o json").json();
@@ -97,6 +97,69 @@ fn dumps_give_each_nodes_swap_each_workloads_size_and_a_range_of_gain() {
         swapwarden(&folder, "plan flat -l pool=b -o json").json()["nodes"].as_array().unwrap().len(),
         1
     );
+}
+
+#[test]
+fn the_example_answers_in_nodes_and_money_and_leaves_the_database_alone() {
+    let folder = TempDir::new().unwrap();
+    let ask = |more: &str| {
+        swapwarden(&folder, &format!("plan --example --swap 256Gi --price r6id.2xlarge=0.5 {more}"))
+    };
+    let plan = ask("-o json").json();
+    let (notebooks, option) = (&plan["pools"][0], &plan["pools"][0]["options"][0]);
+    let then = option["nodesNeeded"]["most"].as_f64().unwrap();
+    assert!(
+        notebooks["densePods"] == 900 && notebooks["nodesNeededNow"] == 30 && then <= 15.0,
+        "{notebooks}"
+    );
+    assert_eq!(option["savedPerMonth"], (30.0 - then) * 0.5 * 730.0);
+    let busy = ask("--active 100% -o json").json();
+    assert!(busy["pools"][0]["options"][0]["nodesNeeded"]["least"].as_u64() >= Some(24), "{busy}");
+
+    let values = ask("-o values").ok();
+    assert!(values.contains("# Not shop/postgres: ") && !values.contains("enforce"), "{values}");
+    write(&folder, "values.yaml", values);
+    swapwarden(&folder, "agent --check-config --config values.yaml").ok();
+    let table = ask("").ok();
+    let answer = table.lines().next().unwrap();
+    assert!(answer.starts_with("Give notebooks") && answer.ends_with(" a month."), "{answer}");
+    assert!(ask("-o html").ok().contains(&format!("{answer}</h1>")));
+}
+
+#[test]
+fn nodes_that_can_take_no_such_pods_add_nothing() {
+    let folder = dumps();
+    let pools = || swapwarden(&folder, "plan nested -o json").json()["pools"].take();
+    let before = pools();
+    for (name, part, key, value) in [
+        ("a3", "/spec", "unschedulable", json!(true)),
+        ("a4", "/metadata/labels", "node-role.kubernetes.io/control-plane", json!("")),
+        ("a5", "/metadata/labels", "kubernetes.io/os", json!("windows")),
+    ] {
+        let mut closed = node(name);
+        closed["spec"] = json!({});
+        closed.pointer_mut(part).unwrap()[key] = value;
+        write(&folder, &format!("nested/{name}/node.json"), closed.to_string());
+        write(&folder, &format!("nested/{name}/pods.json"), list([pod(name, 0)]));
+        write(&folder, &format!("nested/{name}/summary.json"), summary(name).to_string());
+    }
+    let after = pools();
+    for figure in ["/0/nodes", "/0/morePodsWithoutSwap", "/0/options/0/morePods"] {
+        assert_eq!(after.pointer(figure).unwrap(), before.pointer(figure).unwrap(), "{figure}");
+    }
+}
+
+#[test]
+fn files_are_known_by_their_content_at_any_depth_and_a_huge_list_is_refused() {
+    let folder = dumps();
+    write(&folder, "nested/w/x/y/z/node.txt", node("c1").to_string());
+    write(&folder, "nested/w/x/y/z/pods", list([pod("c1", 0)]));
+    write(&folder, "nested/w/x/y/z/summary.out", summary("c1").to_string());
+    write(&folder, "nested/w/notes.txt", "These are from Tuesday.");
+    let plan = swapwarden(&folder, "plan nested -o json").json();
+    assert_eq!((&plan["pools"][2]["pods"], &plan["unread"]), (&json!(1), &json!([])));
+    write(&folder, "huge.json", format!("[{}{{}}]", "{},".repeat(1_000_000)));
+    swapwarden(&folder, "plan huge.json").refused(&["huge.json", "1000000"]);
 }
 
 #[test]
@@ -133,6 +196,7 @@ fn no_name_adds_an_element_to_any_part_of_the_page() {
     let page_with = |name: &str| {
         let (folder, mut host, mut tenant) = (dumps(), node("a1"), pod("a1", 0));
         host["metadata"]["labels"]["pool"] = format!("pool{name}").into();
+        tenant["metadata"]["labels"] = json!({});
         let owner = &mut tenant["metadata"]["ownerReferences"][0];
         (owner["kind"], owner["name"]) = (format!("Kind{name}").into(), format!("owner{name}").into());
         write(&folder, "nested/a1/node.json", host.to_string());

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::process::Command;
 use std::time::SystemTime;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::control_plane::{Process, free_port, tools};
@@ -21,6 +21,7 @@ fn history() -> History {
         (r#"kube_node_status_capacity{node="n1",resource="memory"}"#, 16 * GIB),
         (r#"kube_node_status_allocatable{node="n1",resource="memory"}"#, 15 * GIB),
         (r#"kube_node_labels{node="n1",label_karpenter_sh_nodepool="lab"}"#, 1),
+        (r#"kube_node_status_capacity{cluster="other",node="n1",resource="memory"}"#, GIB),
         (r#"machine_swap_bytes{node="n1"}"#, 32 * GIB),
         (r#"swapwarden_pressure_level{node="n1"}"#, 0),
     ] {
@@ -47,6 +48,10 @@ fn history() -> History {
             format!(r#"container_memory_swap{{{of},container="app"}}"#),
             |age, _| if age < 60 { GIB } else { 0 },
         );
+        add(format!(r#"container_cpu_usage_seconds_total{{{of},container="app"}}"#), |age, _| {
+            // A whole core for ten minutes, half an hour ago.
+            60 * (40 - age.clamp(30, 40))
+        });
         // cAdvisor has the pod's own cgroup too, under no container's name.
         for container in [r#",container="app""#, ""] {
             add(format!("container_memory_working_set_bytes{{{of}{container}}}"), |age, all| {
@@ -64,6 +69,7 @@ fn history() -> History {
         verdicts("n2"),
         Box::new(|age| (100..150).contains(&age).then_some(if age < 120 { 3 } else { 2 })),
     ));
+    all.push((verdicts("n3"), Box::new(|_| Some(50))));
     all.sort_by(|a, b| a.0.cmp(&b.0));
     all
 }
@@ -99,7 +105,9 @@ fn start(folder: &TempDir) -> (Process, String) {
 fn history_gives_peaks_hot_memory_and_verdicts() {
     let folder = TempDir::new().unwrap();
     let (server, url) = start(&folder);
-    let ask = |command: &str| swapwarden(&folder, &format!("{command} --prometheus {url} -o json"));
+    let ask = |command: &str| {
+        swapwarden(&folder, &format!("{command} --prometheus {url} --match cluster= -o json"))
+    };
     let plan =
         eventually("Prometheus answers", || Some(ask("plan")).filter(|run| run.status == Some(0))).json();
     assert_eq!(
@@ -108,21 +116,31 @@ fn history_gives_peaks_hot_memory_and_verdicts() {
     );
     let notebook = &plan["workloads"][0];
     assert_eq!(
-        ["name", "pods", "footprintBytes", "hotBytes", "advisedRequestBytes"]
-            .map(|key| notebook[key].clone()),
-        [json!("notebook"), json!(1), json!(3 * GIB), json!(100 * MIB), json!(120 * MIB)]
+        ["name", "pods", "footprintBytes", "hotBytes", "leftOut"].map(|key| notebook[key].clone()),
+        [json!("notebook"), json!(1), json!(3 * GIB), json!(100 * MIB), Value::Null]
     );
-    let more = &plan["pools"][0]["options"][0]["morePods"];
+    // One pod has been in use at once, of the two that there have been.
+    assert_eq!(plan["pools"][0]["activeShare"], 0.5);
+    let calm = ask("plan --active 10%").json();
+    let more = &calm["pools"][0]["options"][0]["morePods"];
     assert!(more["least"] == more["most"] && more["most"].as_u64() > Some(10), "{more}");
-    assert!(plan["notes"][0].as_str().unwrap().contains("a lower request also lowers the swap allowance"));
+    assert!((0.03..0.09).contains(&notebook["activeShare"].as_f64().unwrap()), "{notebook}");
+    assert!(plan["notes"][0].as_str().unwrap().contains("--metric-labels-allowlist"), "{}", plan["notes"]);
+    swapwarden(&folder, &format!("plan --prometheus {url}"))
+        .refused(&["several clusters", "--match cluster="]);
     assert_eq!(ask("plan --history 90m").json()["workloads"][0]["footprintBytes"], 2 * GIB);
     ask("plan -l karpenter.sh/nodepool=other").refused(&["no node matches"]);
 
     assert_eq!(
         ask("verdicts").json()["verdicts"],
-        json!([{"namespace": "lab", "kind": "Job", "name": "etl", "verdict": "would-evict", "count": 4, "nodes": {"n1": 1, "n2": 3}}])
+        json!([{"namespace": "lab", "kind": "Job", "name": "etl", "verdict": "would-evict", "count": 54, "nodes": {"n1": 1, "n2": 3, "n3": 50}}])
     );
+    assert_eq!(ask("verdicts --history 10m").json()["verdicts"], json!([]));
     swapwarden(&folder, &format!("plan --prometheus {url}/elsewhere")).refused(&["404"]);
     drop(server);
     ask("plan").refused(&[&url, "refused"]);
+    let with_password =
+        swapwarden(&folder, &format!("plan --prometheus {}", url.replace("//", "//me:hunter2@")));
+    assert!(!with_password.stderr.contains("hunter2"), "{}", with_password.stderr);
+    with_password.refused(&[&url]);
 }

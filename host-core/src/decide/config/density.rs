@@ -18,7 +18,8 @@ use crate::base::text::excerpt;
 use crate::decide::settings::{self, DEFAULT_PREFIX, Given, SWAP_FOR};
 use crate::node::kube::{ContainerInfo, PodInfo, annotations};
 
-const MOST_FACTOR: f64 = 20.0;
+/// The largest factor that a config may have.
+pub const MOST_FACTOR: f64 = 20.0;
 
 /// Pods that get lower requests, swap and offloading, on the nodes that are set up for that.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

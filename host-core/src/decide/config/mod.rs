@@ -11,7 +11,7 @@ mod values;
 use std::collections::BTreeMap;
 
 pub use check::Check;
-pub use density::{Density, DensityRules, Factor, NodeSelector};
+pub use density::{Density, DensityRules, Factor, MOST_FACTOR, NodeSelector};
 use k8s_openapi::DeepMerge;
 pub use protect::{Protect, protection};
 pub use remedies::{Brake, FULL_TAINT, Offload};

@@ -5,11 +5,14 @@ use std::fmt;
 
 use k8s_openapi::api::core::v1::Node;
 use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
 use super::packed::{PackedPod, name_of};
 use crate::node::kube::{NodeInfo, read_object};
+
+/// Several times the pods that a cluster can have.
+const MOST_ENTRIES: usize = 1_000_000;
 
 /// Any value of a file. An object that cannot be read keeps its error, since a syntax error further on comes first.
 pub enum Sifted {
@@ -23,6 +26,22 @@ pub enum Sifted {
 }
 
 impl Sifted {
+    /// Whether it is, or may hold, anything that is read or refused by name.
+    fn may_be_read(&self) -> bool {
+        match self {
+            Sifted::Pod(_) | Sifted::Node(_) | Sifted::Map(_, Some(_)) => true,
+            Sifted::Array(entries) => entries.iter().any(Sifted::may_be_read),
+            Sifted::Map(value, None) => {
+                let kind = value["kind"].as_str().unwrap_or_default();
+                let marks = ["metadata", "node", "kubeletconfig"];
+                ["KubeletConfiguration", "Capture", "Status"].contains(&kind)
+                    || value["spec"]["containers"].is_array()
+                    || (kind.is_empty() && marks.iter().any(|key| value[key].is_object()))
+            }
+            Sifted::Null | Sifted::Scalar => false,
+        }
+    }
+
     /// `implied_kind` is for the items of a raw PodList or NodeList, which state none.
     pub fn of_map(value: Value, items: Option<Box<Sifted>>, implied_kind: Option<&str>) -> Sifted {
         match value["kind"].as_str().or(implied_kind).unwrap_or_default() {
@@ -75,9 +94,15 @@ impl<'de> Visitor<'de> for Sieve {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<Sifted, A::Error> {
-        std::iter::from_fn(|| elements.next_element().transpose())
-            .collect::<Result<_, _>>()
-            .map(Sifted::Array)
+        let (mut kept, mut has_other) = (Vec::new(), false);
+        for _ in 0..=MOST_ENTRIES {
+            let Some(element) = elements.next_element::<Sifted>()? else { return Ok(Sifted::Array(kept)) };
+            // One of those shows all that a message needs.
+            if element.may_be_read() || !std::mem::replace(&mut has_other, true) {
+                kept.push(element);
+            }
+        }
+        Err(A::Error::custom(format!("a list has more than the limit of {MOST_ENTRIES} entries")))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Sifted, A::Error> {

@@ -14,6 +14,7 @@ pub use kubelet_config::{KubeletConfig, RawKubeletConfig};
 pub use node::{NodeInfo, states_swap, version};
 pub use object::read_object;
 pub use pod::{ContainerInfo, PodInfo};
+pub use resources::at_once;
 pub use summary::Summary;
 pub use workload::Workload;
 pub use written::{WRITTEN, Written};

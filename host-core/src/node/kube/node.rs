@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::Node;
 use serde::{Deserialize, Serialize};
 
-use super::resources::{memory, size};
+use super::resources::{memory, millicores, size};
 
 /// What decisions need of a Node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,10 @@ pub struct NodeInfo {
     pub capacity: Option<u64>,
     /// `status.allocatable.memory`.
     pub allocatable: Option<u64>,
+    /// `status.allocatable.cpu`, in thousandths of a core.
+    pub millicores: Option<u64>,
+    /// `spec.unschedulable`.
+    pub cordoned: Option<bool>,
     /// `status.allocatable.pods`.
     pub most_pods: Option<u32>,
     /// Its capacity of hugepages, of all sizes together.
@@ -51,6 +55,8 @@ impl TryFrom<Node> for NodeInfo {
             labels: node.metadata.labels.unwrap_or_default(),
             capacity: memory(status.capacity.as_ref(), "status.capacity")?,
             allocatable: memory(status.allocatable.as_ref(), "status.allocatable")?,
+            millicores: millicores(status.allocatable.as_ref()),
+            cordoned: node.spec.and_then(|spec| spec.unschedulable),
             most_pods: size(status.allocatable.as_ref(), "pods", "status.allocatable")
                 .ok()
                 .flatten()

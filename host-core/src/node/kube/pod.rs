@@ -105,6 +105,8 @@ pub struct PodInfo {
     pub pod_level_limit: Option<u64>,
     /// The memory in `spec.overhead`.
     pub overhead: Option<u64>,
+    /// The CPU that the scheduler has reserved for it, in thousandths of a core.
+    pub millicores: Option<u64>,
     /// Init containers and sidecars in order, then the regular ones.
     pub containers: Vec<ContainerInfo>,
     /// The names of its volumes in RAM, until it has been joined with its figures.
@@ -140,6 +142,7 @@ impl Default for PodInfo {
             pod_level_written: None,
             pod_level_limit: None,
             overhead: None,
+            millicores: None,
             containers: Vec::new(),
             memory_volumes: Vec::new(),
             labels: BTreeMap::new(),
@@ -241,6 +244,7 @@ impl PodInfo {
             pod_level_written: claimed(Some(&written.pod)),
             pod_level_limit,
             overhead,
+            millicores: Some(resources::cpu_request(&spec)).filter(|&amount| amount > 0),
             containers,
             memory_volumes: in_ram.map(|volume| volume.name.clone()).collect(),
             labels: metadata.labels.unwrap_or_default(),
@@ -310,6 +314,13 @@ impl PodInfo {
     /// The memory that the scheduler has reserved for it.
     pub fn reserved(&self) -> u64 {
         self.reserved_with(self.pod_level_request, |container| container.request)
+    }
+
+    /// What it would reserve with the requests that its record claims.
+    pub fn claimed(&self) -> u64 {
+        self.reserved_with(self.pod_level_written.max(self.pod_level_request), |one| {
+            one.written.max(one.request)
+        })
     }
 
     /// What it would reserve with these requests.

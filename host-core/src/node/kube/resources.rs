@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{PodSpec, ResourceRequirements};
+use k8s_openapi::api::core::v1::{Container, PodSpec, ResourceRequirements};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
 use crate::base::api::Qos;
@@ -86,4 +86,31 @@ pub fn qos(spec: &PodSpec) -> Result<Qos, String> {
         (true, true) => Qos::Guaranteed,
         (true, false) => Qos::Burstable,
     })
+}
+
+/// The most that a pod's containers have of something at one time, as the scheduler sums it.
+pub fn at_once(spec: &PodSpec, amount: impl Fn(&Container) -> Option<u64>) -> u64 {
+    let (mut lasting, mut init_peak) = (0_u64, 0);
+    for container in spec.init_containers.iter().flatten() {
+        let with_earlier = lasting.saturating_add(amount(container).unwrap_or(0));
+        init_peak = init_peak.max(with_earlier);
+        lasting = if container.restart_policy.as_deref() == Some("Always") { with_earlier } else { lasting };
+    }
+    spec.containers.iter().filter_map(amount).fold(lasting, u64::saturating_add).max(init_peak)
+}
+
+/// The CPU of a list, in thousandths of a core.
+pub fn millicores(list: Option<&ResourceList>) -> Option<u64> {
+    u64::try_from(quantity::scaled(&list?.get("cpu")?.0, 3).ok()?).ok()
+}
+
+/// The CPU that the scheduler reserves for a pod.
+pub fn cpu_request(spec: &PodSpec) -> u64 {
+    let stated = |resources: &Option<ResourceRequirements>| {
+        let ResourceRequirements { requests, limits, .. } = resources.as_ref()?;
+        millicores(requests.as_ref()).or_else(|| millicores(limits.as_ref()))
+    };
+    let own =
+        stated(&spec.resources).unwrap_or_else(|| at_once(spec, |container| stated(&container.resources)));
+    own.saturating_add(millicores(spec.overhead.as_ref()).unwrap_or(0))
 }

@@ -25,6 +25,7 @@ struct Entry {
     containers: Option<Vec<Entry>>,
     volume: Option<Vec<Entry>>,
     used_bytes: Option<u64>,
+    cpu: Option<Block>,
     memory: Option<Block>,
     swap: Option<Block>,
     io: Option<Block>,
@@ -42,6 +43,7 @@ struct PodRef {
 #[serde(default, rename_all = "camelCase")]
 struct Block {
     time: Option<Time>,
+    usage_nano_cores: Option<u64>,
     available_bytes: Option<u64>,
     usage_bytes: Option<u64>,
     working_set_bytes: Option<u64>,
@@ -60,6 +62,7 @@ impl Entry {
             |available: Option<u64>, used: Option<u64>| Some(Limit::Bytes(available?.wrapping_add(used?)));
         Counters {
             taken_at: memory.time.as_ref().map(unix_seconds),
+            cpu_millicores: self.cpu.as_ref().and_then(|cpu| Some(cpu.usage_nano_cores? / 1_000_000)),
             memory: memory.usage_bytes,
             working_set: memory.working_set_bytes,
             anon: memory.rss_bytes,
@@ -83,10 +86,7 @@ impl Summary {
     /// Its figures.
     pub fn readings(&self) -> Readings {
         let root = self.node.counters();
-        let bytes = |limit: Option<Limit>| match limit? {
-            Limit::Bytes(bytes) => Some(bytes),
-            Limit::Unlimited => None,
-        };
+        let bytes = |limit: Option<Limit>| limit?.bytes();
         let all_pods =
             self.node.system_containers.iter().flatten().find(|entry| entry.name.as_deref() == Some("pods"));
         let mut readings = Readings { unix_time: root.taken_at, ..Readings::default() };

@@ -9,8 +9,16 @@ use crate::node::sample::Sample;
 /// The share of RAM that has to stay free, for the runtime's own memory and for pods that wake.
 const RESERVE: f64 = 0.15;
 
+/// The largest factor that this much swap carries, on a node with this much allocatable memory.
+pub(crate) fn largest_factor(swap: f64, allocatable: f64) -> f64 {
+    (swap / allocatable.max(1.0) + 1.0 - RESERVE).max(1.0)
+}
+
 /// A full node's pods may hold the factor times its allocatable memory, and swap takes what RAM does not.
 pub fn factor(node: &Patient) -> Outcome {
+    if node.factor.is_none() && node.sample.machine.setup.is_none() {
+        return Outcome::unknown("whether density lowers requests on this node");
+    }
     let Some(factor) = node.factor.filter(|&factor| factor > 1.0) else {
         return Outcome::ok("density lowers no requests on this node");
     };
@@ -18,7 +26,7 @@ pub fn factor(node: &Patient) -> Outcome {
         return Outcome::unknown("both the node's swap and its allocatable memory");
     };
     let needed = whole(allocatable as f64 * (factor - 1.0 + RESERVE));
-    let carried = ((swap as f64 / allocatable.max(1) as f64 + 1.0 - RESERVE).max(1.0) * 10.0).floor() / 10.0;
+    let carried = (largest_factor(swap as f64, allocatable as f64) * 10.0).floor() / 10.0;
     let sizes =
         format!("a factor of {factor} needs {} of swap, and the node has {}", human(needed), human(swap));
     let remedy =
@@ -52,10 +60,7 @@ pub fn fits_without_swap(sample: &Sample) -> Option<bool> {
 
 /// It is an error unless the input shows that `swapoff` is safe.
 pub fn swapoff(node: &Patient) -> Outcome {
-    let is_lowered = |pod: &&PodInfo| {
-        pod.pod_level_written > pod.pod_level_request
-            || pod.containers.iter().any(|one| one.written > one.request)
-    };
+    let is_lowered = |pod: &&PodInfo| pod.claimed() > pod.reserved();
     let lowered: Vec<String> =
         node.sample.pods.iter().map(|pod| &pod.info).filter(is_lowered).map(PodInfo::key).collect();
     let not_safe = |why: String, remedy: &str| {

@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 pub use allowance::shows_swap_limits;
 pub use balloon::inflated_bytes;
 pub use density::fits_without_swap;
+pub(crate) use density::largest_factor;
 use distribution::Distribution;
 pub use remedy::script;
 use serde::Serialize;

@@ -1,63 +1,65 @@
-//! The config that carries a plan out.
+//! The Helm values that carry a plan out.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::fleet::Fleet;
+use super::capacity::PoolPlan;
+use super::choice::Entry;
+use super::model::lowered;
 use super::workloads::WorkloadPlan;
-use crate::decide::config::Selector;
-use crate::node::input::capture::API_VERSION;
+use crate::base::text::{first_few, human, printable};
+use crate::base::units::whole;
 
-/// A config is for people to read. The rest of a large fleet follows the same pattern.
-const MOST_WORKLOADS: usize = 20;
-/// A smaller pod has too little to offload.
-const SMALLEST_BYTES: u64 = 64 << 20;
+const MOST_COMMENTS: usize = 10;
 
-/// `plans` are in the order of the fleet's workloads.
-pub(super) fn config(fleet: &Fleet, plans: &[WorkloadPlan]) -> String {
-    let gain =
-        |plan: &WorkloadPlan| plan.footprint_bytes.unwrap_or(0).saturating_sub(plan.hot_bytes.unwrap_or(0));
-    let is_worth_it = |plan: &WorkloadPlan| {
-        gain(plan) >= SMALLEST_BYTES
-            && plan.advised_swap_bytes > Some(0)
-            && plan.workload.namespace != "kube-system"
-    };
-    let mut chosen: Vec<_> =
-        fleet.workloads.iter().zip(plans).filter(|(_, plan)| is_worth_it(plan)).collect();
-    chosen.sort_by_key(|(_, plan)| (Reverse(gain(plan).saturating_mul(plan.pods as u64)), &plan.workload));
-    chosen.truncate(MOST_WORKLOADS);
+fn name(plan: &WorkloadPlan) -> String {
+    printable(&format!("{}/{}", plan.workload.namespace, plan.workload.name))
+}
 
-    // Of several selectors that match a pod the smallest size holds, so a namespace has one selector or only labelled ones.
-    let unlabelled = chosen.iter().filter(|(known, _)| known.label.is_none());
-    let whole_namespaces: BTreeSet<&String> =
-        unlabelled.map(|(known, _)| &known.workload.namespace).collect();
-    let mut sizes: BTreeMap<String, u64> = BTreeMap::new();
-    for (known, plan) in chosen {
-        let namespace = &known.workload.namespace;
-        let label = known.label.iter().filter(|_| !whole_namespaces.contains(namespace));
-        let selector = label
-            .fold(format!("metadata.namespace={namespace}"), |selector, label| format!("{selector},{label}"));
-        if selector.parse::<Selector>().is_ok() {
-            let size = sizes.entry(selector).or_default();
-            *size = plan.advised_swap_bytes.unwrap_or(0).max(*size);
+/// Gives each workload its factor, and returns the values. `plans` are in the order of the fleet's groups.
+pub(super) fn values(entries: &[Entry], pools: &[PoolPlan], plans: &mut [WorkloadPlan]) -> String {
+    let (mut density, mut swap_for, mut grants) = (String::new(), String::new(), String::new());
+    for (index, entry) in entries.iter().enumerate() {
+        let Some(option) = pools.iter().find(|pool| pool.name == entry.pool).and_then(PoolPlan::advised)
+        else {
+            continue;
+        };
+        let factor =
+            option.factors[entries[..index].iter().filter(|earlier| earlier.pool == entry.pool).count()];
+        for &group in &entry.groups {
+            let plan = &mut plans[group];
+            (plan.factor, plan.advised_request_bytes) =
+                (Some(factor), Some(whole(lowered(plan.request_bytes as f64, factor))));
+        }
+        let own = || entry.groups.iter().map(|&group| &plans[group]);
+        let [pods, nodes] = [&entry.pods, &entry.nodes].map(|selector| Value::from(selector.as_str()));
+        let (names, swap) = (first_few(own().map(name)), human(option.swap_bytes));
+        density += &format!("    # {names}. Each of its nodes needs {swap} of swap.\n");
+        density += &format!("    - {{pods: {pods}, nodes: {nodes}, factor: {factor}}}\n");
+        // density gives a pod as much swap as it requested, which is too little for one that holds more.
+        if own().any(|plan| plan.footprint_bytes > Some(plan.request_bytes)) {
+            let mebibytes = own().filter_map(|plan| plan.advised_swap_bytes).max().unwrap_or(0) >> 20;
+            swap_for += &format!("      {pods}: {mebibytes}Mi\n");
+            grants += &format!("      - {{pods: {pods}, podCap: {mebibytes}Mi}}\n");
         }
     }
-    if sizes.is_empty() {
-        return String::new();
-    }
-    let lines = |line: fn(Value, String) -> String| -> String {
-        sizes
-            .iter()
-            .map(|(selector, bytes)| line(selector.as_str().into(), format!("{}Mi", bytes >> 20)))
-            .collect()
+    let mut doubtful: Vec<&WorkloadPlan> = plans.iter().filter(|plan| plan.left_out.is_some()).collect();
+    doubtful.sort_by_key(|plan| {
+        (Reverse(plan.footprint_bytes.unwrap_or(0).saturating_mul(plan.pods as u64)), &plan.workload)
+    });
+    let comment = |plan: &&WorkloadPlan| {
+        format!("    # Not {}: {}.\n", name(plan), printable(plan.left_out.as_deref().unwrap_or("")))
     };
-    format!(
-        "apiVersion: {API_VERSION}\nmode: enforce\neviction: {{bypassBudgets: false, killWhenApiUnreachable: false}}\n\
-         offload:\n  pods:\n{}settings:\n  swap-for:\n{}swap:\n  grants:\n{}",
-        lines(|selector, _| format!("    - {selector}\n")),
-        lines(|selector, size| format!("    {selector}: {size}\n")),
-        lines(|selector, size| format!("    - {{pods: {selector}, podCap: {size}}}\n")),
-    )
+    let comments: String = doubtful.iter().take(MOST_COMMENTS).map(comment).collect();
+    let mut values =
+        format!("config:\n  density:{}\n{density}{comments}", if density.is_empty() { " []" } else { "" });
+    if !grants.is_empty() {
+        values +=
+            &format!("  # These pods hold more than they request.\n  settings:\n    swap-for:\n{swap_for}");
+        values += &format!(
+            "  swap:\n    # This list replaces any other, so add your own grants to it.\n    grants:\n{grants}"
+        );
+    }
+    values
 }

@@ -3,15 +3,20 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::Unread;
-use crate::base::api::{ContainerKind, History, Limit, Source, SwapBehavior, SwapChoice, Wants};
+use super::activity::{BUSY_MILLICORES, Slice};
+use super::group::{Group, Likeness};
+use crate::base::api::{ContainerKind, History, Source, SwapBehavior, SwapChoice, Wants};
 use crate::base::text::human;
 use crate::decide::config::Protect;
 use crate::decide::guard::kubelet_gives;
 use crate::decide::snapshot;
-use crate::node::kube::{PodInfo, Workload};
+use crate::node::kube::PodInfo;
 use crate::node::readings::Counters;
 use crate::node::sample::Sample;
+use crate::tools::doctor::CONTROL_PLANE_LABELS;
 
+/// The label that `--price` goes by.
+pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 /// The labels that name a node's pool. The first that it has decides.
 pub const POOL_LABELS: [&str; 7] = [
     "pool",
@@ -20,16 +25,18 @@ pub const POOL_LABELS: [&str; 7] = [
     "eks.amazonaws.com/nodegroup",
     "kubernetes.azure.com/agentpool",
     "agentpool",
-    "node.kubernetes.io/instance-type",
+    INSTANCE_TYPE,
 ];
-/// The labels that name a pod's application, likewise.
-const APP_LABELS: [&str; 4] = ["app.kubernetes.io/name", "app", "k8s-app", "workload"];
+/// A pod that has been idle for less is between a user's clicks.
+const IDLE_SECONDS: f64 = 60.0;
 const DEFAULT_MOST_PODS: u32 = 110;
 
 pub(super) struct FleetPod {
-    /// An index into `Fleet::workloads`.
-    pub workload: usize,
+    /// An index into `Fleet::groups`.
+    pub group: usize,
+    /// As its owner wrote it.
     pub request: u64,
+    pub millicores: u64,
     /// The part of the request for which LimitedSwap gives swap.
     pub eligible_request: u64,
     pub footprint: Option<u64>,
@@ -42,6 +49,10 @@ pub(super) struct FleetPod {
 
 pub(super) struct FleetNode {
     pub pool: String,
+    /// The key of the label that names its pool.
+    pub pool_label: Option<&'static str>,
+    pub instance_type: Option<String>,
+    pub millicores: Option<u64>,
     pub ram: u64,
     pub allocatable: u64,
     pub swap: u64,
@@ -50,29 +61,41 @@ pub(super) struct FleetNode {
     pub system: u64,
     pub allowances: u64,
     pub has_figures: bool,
+    /// Why it can take none of the fleet's pods.
+    pub closed: Option<&'static str>,
     pub pods: Vec<FleetPod>,
 }
 
-pub(super) struct Known {
-    pub workload: Workload,
-    /// `key=value`, if all its pods have it.
-    pub label: Option<String>,
-    /// The footprint and the hot memory of its pods that have gone.
-    pub past: Vec<(u64, Option<u64>)>,
+impl FleetNode {
+    pub fn counts(&self) -> bool {
+        self.has_figures && self.closed.is_none()
+    }
 }
 
 /// The nodes read so far.
 #[derive(Default)]
 pub struct Fleet {
     pub(super) nodes: BTreeMap<String, FleetNode>,
-    pub(super) workloads: Vec<Known>,
-    indexes: HashMap<Workload, usize>,
+    pub(super) groups: Vec<Group>,
+    indexes: HashMap<Likeness, usize>,
     pub(super) unread: Vec<Unread>,
+    /// What the source lacks, and how to bring it.
+    pub(super) gaps: Vec<String>,
+    /// Why no figure can be trusted enough to change a pod.
+    pub(super) doubt: Option<&'static str>,
 }
 
-/// RAM and swap, with a page that is in both counted once.
+/// What could go to swap, and what is there. Page cache is neither, where the figures tell it apart.
 fn footprint(counters: &Counters) -> Option<u64> {
-    Some(counters.working_set?.saturating_add(swapped(counters)))
+    let own =
+        counters.anon.filter(|&anon| anon > 0).map(|anon| anon.saturating_add(counters.shmem.unwrap_or(0)));
+    Some(own.or(counters.working_set)?.saturating_add(swapped(counters)))
+}
+
+/// Whether the pod is in use at this moment.
+fn is_in_use(counters: &Counters) -> Option<bool> {
+    let by_cpu = counters.cpu_millicores.map(|used| used >= BUSY_MILLICORES);
+    counters.idle_seconds.map(|idle| idle < IDLE_SECONDS).or(by_cpu)
 }
 
 fn swapped(counters: &Counters) -> u64 {
@@ -90,7 +113,13 @@ impl Fleet {
         self.unread.push(Unread { name: name.into(), reason: reason.into() });
     }
 
-    /// What has been noted so.
+    /// Notes what the source lacks. With a `doubt`, no workload is taken for `density`.
+    pub fn lacks(&mut self, gap: impl Into<String>, doubt: Option<&'static str>) {
+        self.gaps.push(gap.into());
+        self.doubt = self.doubt.or(doubt);
+    }
+
+    /// The nodes and files that could not be read.
     pub fn unread(&self) -> &[Unread] {
         &self.unread
     }
@@ -123,28 +152,36 @@ impl Fleet {
             let mut eligible_request = 0_u64;
             let opted_out = matches!(pod.swap_choice, SwapChoice::Disabled | SwapChoice::Malformed(_));
             for container in pod.containers.iter().filter(|one| one.kind != ContainerKind::Init) {
-                allowances = allowances.saturating_add(match container.usage.swap_limit {
-                    Some(Limit::Bytes(bytes)) => bytes,
-                    Some(Limit::Unlimited) => u64::MAX,
-                    None => kubelet_gives(&shown.node, pod, container),
-                });
+                let limit = container.usage.swap_limit.map(|limit| limit.most());
+                allowances = allowances
+                    .saturating_add(limit.unwrap_or_else(|| kubelet_gives(&shown.node, pod, container)));
                 eligible_request = eligible_request.saturating_add(kubelet_gives(&even, pod, container));
             }
             let counters = sampled.counters.as_ref();
+            let group = self.index_of(&sampled.info);
+            self.groups[group].slices.extend(counters.and_then(is_in_use).map(Slice::moment));
             pods.push(FleetPod {
-                workload: self.index_of(&sampled.info),
-                request: sampled.info.reserved(),
+                group,
+                request: sampled.info.claimed(),
+                millicores: sampled.info.millicores.unwrap_or(0),
                 eligible_request: if opted_out { 0 } else { eligible_request },
                 footprint: counters.and_then(footprint),
                 swapped: counters.map_or(0, swapped),
                 hot: counters.and_then(|counters| counters.hot),
                 may_swap: !opted_out && !pod.critical,
-                is_one_per_node: pod.critical || pod.owner_kind.as_deref() == Some("DaemonSet"),
+                is_one_per_node: pod.critical || sampled.info.is_of_daemon_set(),
             });
         }
         let allocatable = sample.node.allocatable.unwrap_or(ram);
+        let labels = &sample.node.labels;
+        let pool_label = POOL_LABELS.into_iter().find(|key| labels.contains_key(*key));
+        let by_size = || format!("nodes of {}", human(ram.div_ceil(1 << 30).saturating_mul(1 << 30)));
         let node = FleetNode {
-            pool: pool(sample, ram),
+            pool: pool_label.map_or_else(by_size, |key| labels[key].clone()),
+            pool_label,
+            instance_type: labels.get(INSTANCE_TYPE).cloned(),
+            millicores: sample.node.millicores,
+            closed: closed(sample),
             ram,
             allocatable,
             swap: sample.machine.swap_total.or(sample.node.swap_capacity).unwrap_or(0),
@@ -157,27 +194,41 @@ impl Fleet {
         self.nodes.insert(name, node);
     }
 
-    /// Takes in a pod that has gone. It counts for its workload's size, if that still has pods, and for no node.
+    /// Takes in a pod that has gone. It counts for the size of its like, if any is left, and for no node.
     pub fn add_past_pod(&mut self, pod: &PodInfo, footprint: u64, hot: Option<u64>) {
-        if let Some(&index) = self.indexes.get(&Workload::of(pod)) {
-            self.workloads[index].past.push((footprint, hot));
-        }
+        self.like(pod).into_iter().for_each(|group| group.past.push((footprint, hot)));
+    }
+
+    /// Takes in when a pod has been in use, likewise.
+    pub fn add_history(&mut self, pod: &PodInfo, slices: &[Slice]) {
+        self.like(pod).into_iter().for_each(|group| group.slices.extend(slices));
+    }
+
+    fn like(&mut self, pod: &PodInfo) -> Option<&mut Group> {
+        self.groups.get_mut(*self.indexes.get(&Likeness::of(pod))?)
     }
 
     fn index_of(&mut self, pod: &PodInfo) -> usize {
-        let label = APP_LABELS.iter().find_map(|key| Some(format!("{key}={}", pod.labels.get(*key)?)));
-        let index = *self.indexes.entry(Workload::of(pod)).or_insert_with_key(|workload| {
-            self.workloads.push(Known { workload: workload.clone(), label: label.clone(), past: Vec::new() });
-            self.workloads.len() - 1
+        let likeness = Likeness::of(pod);
+        let index = *self.indexes.entry(likeness.clone()).or_insert_with(|| {
+            self.groups.push(Group::new(pod));
+            self.groups.len() - 1
         });
-        self.workloads[index].label.take_if(|known| label.as_ref() != Some(known));
+        self.groups[index].add(pod, &likeness);
         index
     }
 }
 
-fn pool(sample: &Sample, ram: u64) -> String {
-    let named = POOL_LABELS.iter().find_map(|key| sample.node.labels.get(*key).cloned());
-    named.unwrap_or_else(|| format!("nodes of {}", human(ram.div_ceil(1 << 30).saturating_mul(1 << 30))))
+fn closed(Sample { node, .. }: &Sample) -> Option<&'static str> {
+    let is_windows = node.labels.get("kubernetes.io/os").is_some_and(|system| system != "linux")
+        || node.os_image.as_deref().is_some_and(|image| image.starts_with("Windows"));
+    if CONTROL_PLANE_LABELS.iter().any(|label| node.labels.contains_key(*label)) {
+        Some("the control plane")
+    } else if is_windows {
+        Some("not Linux")
+    } else {
+        (node.cordoned == Some(true)).then_some("cordoned")
+    }
 }
 
 fn system(sample: &Sample, ram: u64) -> u64 {

@@ -10,7 +10,7 @@ pub(super) fn judge(plans: &mut [WorkloadPlan], fleet: &Fleet, pools: &[PoolPlan
         let pool = pools.binary_search_by_key(&&node.pool, |pool| &pool.name).ok().map(|index| &pools[index]);
         let swap = pool.and_then(|pool| pool.options.first()).map_or(node.swap, |option| option.swap_bytes);
         for pod in &node.pods {
-            let plan = &mut plans[pod.workload];
+            let plan = &mut plans[pod.group];
             let request = plan
                 .advised_request_bytes
                 .filter(|_| pod.eligible_request > 0)

@@ -1,17 +1,27 @@
 //! Is swap worth it on a fleet, how much, and for whom? Its serialised form is the JSON that users rely on: only add
 //! to it. docs/plan.md explains the model.
 
+mod activity;
 mod advice;
 mod capacity;
+mod choice;
 mod fleet;
+mod group;
 mod limited_swap;
+mod model;
 mod workloads;
 
+use std::collections::BTreeMap;
+
+pub use activity::{BUSY_MILLICORES, STEPS_IN_A_SLICE, Slice};
 pub use capacity::{PoolPlan, Range, SwapOption};
 pub use fleet::{Fleet, POOL_LABELS};
+pub use group::{APP_LABELS, PART_LABELS};
+pub use model::Bound;
 use serde::Serialize;
 pub use workloads::WorkloadPlan;
 
+use self::workloads::Members;
 use crate::base::text::first_few;
 use crate::node::sample::Sample;
 
@@ -22,6 +32,10 @@ pub struct Question {
     pub swap_sizes: Vec<u64>,
     /// What the swap disk reads in a second.
     pub disk_rate: u64,
+    /// The share of dense pods that is in use at once, in place of what the fleet shows.
+    pub active: Option<f64>,
+    /// What a node costs in an hour, by its instance type or its pool.
+    pub prices: BTreeMap<String, f64>,
 }
 
 /// The answer for a whole fleet.
@@ -38,7 +52,7 @@ pub struct Plan {
     pub unread: Vec<Unread>,
     /// What the figures rest on, and what to beware of.
     pub notes: Vec<String>,
-    /// A config that offloads the workloads with the most to gain, as YAML. Empty if there are none.
+    /// The Helm values that do it, as YAML.
     pub config: String,
 }
 
@@ -73,10 +87,14 @@ impl Fleet {
     /// Works the plan out.
     pub fn plan(mut self, question: &Question) -> Plan {
         self.unread.sort();
-        let mut workloads = workloads::sizes(&self);
-        let pools = capacity::pools(&self, &workloads, question);
+        let (mut workloads, members) = workloads::sizes(&self);
+        let (entries, left_out) = choice::choose(&self, &members);
+        workloads.iter_mut().zip(left_out).for_each(|(plan, why)| plan.left_out = why);
+        let pools = capacity::pools(&self, &members, &entries, question);
+        let config = advice::values(&entries, &pools, &mut workloads);
         limited_swap::judge(&mut workloads, &self, &pools);
-        let config = advice::config(&self, &workloads);
+        let dense = entries.iter().flat_map(|entry| &entry.groups).map(|&group| &members[group]);
+        let notes = notes(&self, &dense.collect::<Vec<_>>(), &pools, question);
         let nodes = self.nodes.iter().map(|(name, node)| NodePlan {
             name: name.clone(),
             pool: node.pool.clone(),
@@ -87,7 +105,7 @@ impl Fleet {
         });
         let nodes = nodes.collect();
         workloads.sort_by(|a, b| a.workload.cmp(&b.workload));
-        Plan { notes: notes(&workloads), pools, workloads, nodes, unread: self.unread, config }
+        Plan { notes, pools, workloads, nodes, unread: self.unread, config }
     }
 }
 
@@ -95,32 +113,43 @@ impl Fleet {
 pub fn copies(sample: &Sample, pod: usize, swap_sizes: &[u64]) -> Option<Vec<Range>> {
     let mut fleet = Fleet::default();
     fleet.add(sample, None);
-    capacity::copies(&fleet, &workloads::sizes(&fleet), pod, swap_sizes)
+    capacity::copies(&fleet, &workloads::sizes(&fleet).1, pod, swap_sizes)
 }
 
-fn notes(workloads: &[WorkloadPlan]) -> Vec<String> {
-    let unmeasured = workloads.iter().filter(|one| one.hot_bytes.is_none()).count();
-    let lowered =
-        workloads.iter().filter(|one| one.advised_request_bytes.is_some_and(|new| new < one.request_bytes));
-    let lowered: Vec<String> =
-        lowered.map(|one| format!("{}/{}", one.workload.namespace, one.workload.name)).collect();
+fn notes(fleet: &Fleet, dense: &[&Members], pools: &[PoolPlan], question: &Question) -> Vec<String> {
+    let listed = |names: Vec<String>, words: fn(String) -> String| {
+        (!names.is_empty()).then(|| words(first_few(names)))
+    };
+    let closed = fleet.nodes.iter().filter_map(|(name, node)| Some(format!("{name} ({})", node.closed?)));
+    let unmeasured = fleet.nodes.values().filter(|node| node.counts()).flat_map(|node| &node.pods);
+    let unmeasured = unmeasured.filter(|pod| pod.footprint.is_none()).count();
+    let unpriced = pools.iter().filter(|pool| pool.price_per_hour.is_none() && !question.prices.is_empty());
+    let by_cpu = pools
+        .iter()
+        .filter(|pool| pool.dense_pods > 0 && pool.advised().is_some_and(|one| one.limited_by == Bound::Cpu));
+    let is_a_moment = dense.iter().any(|one| one.activity.is_none_or(|activity| activity.steps == 1));
     let notes = [
+        listed(closed.collect(), |names| format!("These nodes can take no such pods, and are not counted: {names}.")),
         (unmeasured > 0).then(|| {
-            format!(
-                "Nothing has measured what is cold in {unmeasured} of {} workloads, so the gain is a range. Its low end \
-                 takes only what is in swap now as cold, and its high end three quarters of a pod. To measure it, turn \
-                 offload on for one node.",
-                workloads.len()
-            )
+            format!("The memory of {unmeasured} pods is unknown. Each is taken to be like the others of its workload, or else to fill its request.")
         }),
-        (!lowered.is_empty()).then(|| {
-            format!(
-                "Under LimitedSwap, a lower request also lowers the swap allowance. Give the swap with swap-for and a \
-                 grant before you lower the request of {}.",
-                first_few(lowered)
-            )
+        listed(unpriced.map(|pool| pool.name.clone()).collect(), |names| {
+            format!("--price names neither the instance types nor the pool of {names}, so the money leaves that out.")
         }),
-        Some("More pods are pods like the pool's average one. CPU, addresses and volumes may run out before memory does.".into()),
+        (is_a_moment && question.active.is_none()).then(|| {
+            "One moment does not show the busiest hour, so at least a fifth of the dense pods is taken to be in use at once. \
+             Give --prometheus to measure that, or --active to state it."
+                .into()
+        }),
+        dense.iter().any(|one| one.hot.is_none()).then(|| {
+            "Nothing has measured what an idle pod keeps in RAM. It is taken to be a tenth at worst and a fiftieth at best, and \
+             the config allows for the worst."
+                .into()
+        }),
+        listed(by_cpu.map(|pool| pool.name.clone()).collect(), |names| {
+            format!("The CPU requests fill the nodes of {names} first. A cpuFactor in their entries would lower those too.")
+        }),
+        Some("The count knows nothing of addresses, volumes or affinities, and the money nothing of the disks for swap.".into()),
     ];
-    notes.into_iter().flatten().collect()
+    fleet.gaps.iter().cloned().chain(notes.into_iter().flatten()).collect()
 }

@@ -33,7 +33,7 @@ fn add_folder(inputs: &mut Inputs, folder: &Path) -> Result<Vec<String>> {
     for path in files_in(folder).with_context(|| folder.display().to_string())? {
         let origin = path.display().to_string();
         let extension = path.extension().and_then(|extension| extension.to_str());
-        let is_data = matches!(extension, Some("json" | "yaml" | "yml"));
+        let is_data = is_named_as_data(&path);
         let bytes = match read_limited(&path, MAX_FILE_BYTES) {
             Err(_) if !is_data => continue,
             read => read?,
@@ -75,6 +75,11 @@ fn add_folder(inputs: &mut Inputs, folder: &Path) -> Result<Vec<String>> {
         );
     }
     Ok(notes)
+}
+
+/// A file is known by its content. Its name only decides whether one that is unrelated is worth a word.
+pub fn is_named_as_data(path: &Path) -> bool {
+    matches!(path.extension().and_then(|extension| extension.to_str()), Some("json" | "yaml" | "yml"))
 }
 
 /// The regular files of a folder, in order, without hidden ones such as editors' backups.

@@ -16,10 +16,10 @@ use crate::words::{percent, pod_name};
 const ROWS: usize = 10;
 const HEIGHT: u32 = 230;
 const ASSUMPTIONS: [&str; 4] = [
-    "Every pod that may swap is offloaded, and is given the swap for it. Hot memory has to stay in RAM.",
-    "A pod whose hot memory is known requests a fifth more than that, unless it requests less already.",
-    "The node is full where swapwarden would taint it, or where the scheduler would refuse the pod.",
-    "Where nothing has measured a pod, the low end takes only what is in swap as cold, and the high end three quarters of it.",
+    "The pod and its like are under density, with the largest factor that the node carries. The other pods stay in RAM.",
+    "A fifth of the dense pods are in use at once, and need all their memory then. The rest keep only their hot memory in RAM.",
+    "The node is full where its RAM or swap runs out, or where the scheduler would refuse the pod.",
+    "Where nothing has measured an idle pod, the low end takes a tenth of it as hot, and the high end a fiftieth.",
 ];
 
 #[derive(PartialEq, Properties)]
@@ -63,8 +63,8 @@ pub fn FitView(Props { fit, view, on_pod }: &Props) -> Html {
                 <input id="fit-swap" type="range" min="0" step={step.to_string()} max={largest.to_string()} value={swap.to_string()} aria-label="Swap" aria-valuetext={human(swap)} {oninput}/>
                 if fit.copies.iter().any(|(_, least, most)| least != most) {
                     <ul class="legend">
-                        <li>{sample(Some(chart::line(4).1))}{"if only what is known to be cold is"}</li>
-                        <li>{sample(Some(chart::line(3).1))}{"if most of the rest is cold too"}</li>
+                        <li>{sample(Some(chart::line(4).1))}{"if an idle pod keeps a tenth in RAM"}</li>
+                        <li>{sample(Some(chart::line(3).1))}{"if it keeps a fiftieth"}</li>
                     </ul>
                 }
             </section>
