@@ -21,6 +21,18 @@ test("undo steps back one typed value, and redo forward", async (t) => {
   assert.ok(await playground.page.isDisabled("#redo"));
 });
 
+test("Ctrl+Z in a field whose value was taken brings back the old value and the old verdict", async (t) => {
+  const playground = await open(t, "--example", "idle");
+  const state = () => Promise.all([playground.page.inputValue("#set-hard-headroom"), playground.text("#finding")]);
+  const before = await state();
+  await playground.press("#set-hard-headroom", "ControlOrMeta+a");
+  await playground.page.keyboard.type("1900Mi");
+  await playground.press("#set-hard-headroom", "Enter");
+  assert.match((await state())[1], /^The node is short/);
+  await playground.press("#set-hard-headroom", "Control+z");
+  assert.deepEqual(await state(), before);
+});
+
 test("rejected text does not survive a reset, or move to another pod", async (t) => {
   const playground = await open(t);
   const rejected = () => playground.page.locator('[aria-invalid="true"]').count();

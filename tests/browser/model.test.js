@@ -128,3 +128,15 @@ test("a small pod that becomes the largest keeps its name in the picture, and th
   await playground.choose("#pod", crowdedPod("dns"));
   assert.match(await playground.text('[data-bar="RAM"] .legend'), /cron.*more than fits/);
 });
+
+test("the system keeps its memory on a node that is overfilled, and requests past the node get a note", async (t) => {
+  const playground = await open(t, "--example", "sandboxes");
+  const system = () => playground.page.getAttribute('[data-bar="RAM"] [data-part="system"]', "data-bytes");
+  const before = Number(await system());
+  await playground.type("#node-swap", "0");
+  assert.match(await playground.text("#notes"), /short of holding/);
+  assert.ok((await system()) >= before - MIB, `${await system()} against ${before}`);
+  await playground.click("#reset");
+  await playground.type("#pod-request", "10Gi");
+  assert.match(await playground.text("#notes"), /pods request 10.*the scheduler would not place them all/);
+});

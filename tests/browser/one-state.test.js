@@ -4,9 +4,15 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { inflateSync } from "node:zlib";
 
 import { SMALL, open, start, visit } from "./fixtures.js";
 import { REPOSITORY, config, example, nodeFiles, parseExactly, refusal, swapwarden, write } from "./support.js";
+
+function ofAnotherNode(path, index) {
+  const { name } = JSON.parse(readFileSync(nodeFiles()[1], "utf8")).metadata;
+  return write(`other-${index}.json`, readFileSync(path, "utf8").replaceAll(`"${name}"`, '"other"'));
+}
 
 test("a config that the command line refuses is refused in its words, and changes nothing", async (t) => {
   const playground = await open(t);
@@ -29,6 +35,21 @@ test("a config that the command line refuses is refused in its words, and change
   await playground.click("#close");
   assert.equal(await playground.exported("link"), before);
   assert.doesNotMatch(await playground.text("#notes"), /your config/);
+});
+
+test("a bad shadow, override, apiVersion or kind is refused as the agent's own check refuses it", async (t) => {
+  const playground = await open(t);
+  for (const text of [
+    "apiVersion: swapwarden.io/v1\nshadow: {policy: kublet}",
+    "apiVersion: swapwarden.io/v1\nshadow: {policy: kubelet, settings: {nope: 1}}",
+    "apiVersion: swapwarden.io/v1\noverrides: [{nodeLabels: {a: b}, config: {policy: wieghted}}]",
+    "apiVersion: swapwarden/v1\nmode: observe",
+    "apiVerison: swapwarden.io/v1\nmode: observe",
+    "apiVersion: swapwarden.io/v1\nkind: Cofnig\nmode: observe",
+  ]) {
+    await playground.upload(write("bad.yaml", text));
+    assert.equal(await playground.text("#error span"), refusal("agent", "--check-config", "--config", "bad.yaml"));
+  }
 });
 
 test("an override applies to whichever node is shown, in either order", async (t) => {
@@ -93,6 +114,70 @@ test("the pieces of another node do not mix with the first one's", async (t) => 
   await playground.upload(...files);
   await playground.paste(readFileSync(files[0], "utf8").replaceAll(`"${name}"`, '"other"'));
   assert.match(await playground.text("#finding"), /memory use is unknown/);
+});
+
+test("a capture or another node's files get nothing of the node before", async (t) => {
+  const [pods, node, summary, configz] = nodeFiles();
+  const eager = JSON.parse(readFileSync(configz, "utf8"));
+  eager.kubeletconfig.evictionHard["memory.available"] = "1900Mi";
+  const first = [pods, node, summary, write("eager.json", JSON.stringify(eager))];
+  const playground = await open(t);
+  for (const next of [[join(REPOSITORY, "examples/idle.json")], [pods, node, summary].map(ofAnotherNode)]) {
+    await playground.upload(...first);
+    assert.match(await playground.act("kubelet"), /^Evicts (?!nobody)/);
+    await playground.upload(...next);
+    assert.deepEqual(await playground.decisions(), parseExactly(swapwarden("compare", "-o", "json", ...next)));
+  }
+});
+
+test("a cluster's pods add up with one Node and its summary, and another node's summary loses nothing", async (t) => {
+  const [pods, node, summary] = nodeFiles();
+  const list = JSON.parse(readFileSync(pods, "utf8"));
+  const elsewhere = structuredClone(list.items[0]);
+  Object.assign(elsewhere.metadata, { name: "elsewhere", uid: "elsewhere" });
+  elsewhere.spec.nodeName = "other";
+  const all = write("cluster.json", JSON.stringify({ ...list, items: [...list.items, elsewhere] }));
+  const native = parseExactly(swapwarden("compare", "-o", "json", all, node, summary));
+  const playground = await open(t);
+  for (const file of [all, node, summary]) await playground.paste(readFileSync(file, "utf8"));
+  assert.deepEqual(await playground.decisions(), native);
+
+  await playground.upload(ofAnotherNode(summary, 0));
+  assert.match(await playground.text("#error"), /it is about node other, and the open files are about/);
+  await playground.click("#close");
+  assert.deepEqual(await playground.decisions(), native);
+});
+
+test("a setting that carries over to another example is said to be in force", async (t) => {
+  const playground = await open(t);
+  await playground.type("#set-hard-headroom", "1900Mi");
+  await playground.choose("#example", "idle");
+  assert.match(await playground.text("#notes"), /Your own settings are in force: hard-headroom/);
+  assert.match(await playground.text(".headline .lede"), /^Without your changes: Nothing is wrong/);
+  await playground.click("#reset-settings");
+  assert.match(await playground.text(".headline"), /not short of memory.*left\. Nothing is wrong/);
+});
+
+test("a link holds only what its node needs of the config, and says so", async (t) => {
+  const capture = example("thrashing");
+  capture.sample.node.labels = { pool: "ours" };
+  const text = `protect: {pods: [app=secret-1]}
+shadow: {policy: kubelet}
+swap: {grants: [{pods: team=secret-2, podCap: 1Gi}]}
+density: [{pods: team=secret-3, nodes: pool=secret-4, factor: 4}]
+overrides:
+  - {nodeLabels: {pool: secret-5}, config: {settings: {ram-weight: 9}}}
+  - {nodeLabels: {pool: ours}, config: {protect: {pods: [app=thrasher, app=secret-6]}}}`;
+  const playground = await open(t);
+  await playground.upload(write("ours.json", JSON.stringify(capture)), config("pools.yaml", text));
+  const link = await playground.exported("link");
+  assert.doesNotMatch(inflateSync(Buffer.from(link.split("#state=")[1], "base64url")).toString(), /secret/);
+  const other = await visit(t, link);
+  assert.equal(await other.act("weighted"), "Holds back");
+  assert.deepEqual(await other.decisions(), await playground.decisions());
+  await playground.click("#tab-export");
+  await playground.click("#export-link");
+  assert.match(await playground.text("#caveats"), /your config as it applies to this node/);
 });
 
 test("a replay says that it leaves changes to the node out", async (t) => {

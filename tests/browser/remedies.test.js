@@ -30,19 +30,40 @@ test("a replay shows who grew, and a brake from when it is set until its release
     ["released", 0],
   ]) {
     const { seconds } = timeline.find(({ events }) => events.some((one) => one.event === event));
-    await playground.page.locator("#scrubber").evaluate((scrubber, seconds) => {
-      scrubber.value = seconds;
-      scrubber.dispatchEvent(new InputEvent("input", { bubbles: true }));
-    }, seconds);
-    await playground.settled();
+    await playground.scrub(seconds);
     assert.match(await playground.text("#moment h2"), new RegExp(`subject ${event}`));
     assert.equal(await playground.page.locator('.stance[data-policy="weighted"] .brakes').count(), brakes);
   }
 });
 
+test("a replay names the eviction at any second, whom each first brakes and evicts, and the account", async (t) => {
+  const playground = await open(t, "--example", "crowded");
+  await playground.choose("#example", "crowded-leak");
+  assert.match(await playground.text("#account .aside"), /^\S+ in the \d+ s up to [\d.]+ s, by weighted$/);
+  assert.match(await playground.text("#account .pod"), /^subject\+\S+may go$/);
+  assert.equal(await playground.page.locator('#account [data-charged^="steady"]').count(), 0);
+  const firsts = await playground.page.locator("#first-actions dd").allTextContents();
+  assert.match(firsts.at(-1), /^At [\d.]+ s: Brakes subject at \S+ At [\d.]+ s: Evicts subject\./);
+  assert.doesNotMatch(firsts[0], /Brakes/);
+  for (const key of ["Home", "End"]) {
+    await playground.press("#scrubber", key);
+    assert.match(await playground.text("#finding"), /The agent evicted subject at [\d.]+ s/);
+  }
+});
+
+test("what is taken home from a replay is the second that it shows", async (t) => {
+  const playground = await open(t, "--example", "crowded");
+  await playground.choose("#example", "leak");
+  const { timeline } = JSON.parse(swapwarden("replay", join(REPOSITORY, "examples/leak.jsonl.gz"), "-o", "json"));
+  const { seconds, unixTime } = timeline[5];
+  await playground.scrub(seconds);
+  assert.equal(JSON.parse(await playground.exported("capture")).sample.unixTime, unixTime);
+});
+
 test("with brakes in the config, the ranking shows whom a policy would brake", async (t) => {
   const playground = await open(t, "--example", "thrashing", "--config", config("brakes.yaml", "brake: {pods: true}"));
   assert.match(await playground.text('.ranking[data-policy="weighted"] .brakes'), /^Brakes thrasher at/);
+  assert.equal(await playground.page.locator(".ranking .brakes").count(), 1, "a kubelet has no brakes");
 });
 
 test("more sandboxes fit as the swap slider moves, about as many as plan says", async (t) => {
@@ -59,4 +80,39 @@ test("more sandboxes fit as the swap slider moves, about as many as plan says", 
   assert.ok(Math.abs(withItsSwap - planned) <= planned / 4, `${withItsSwap} against ${planned}`);
   await playground.press("#fit-swap", "Home");
   assert.ok((await copies()) < withItsSwap / 2);
+});
+
+test("fewer fit with a smaller factor or more pods in use, and a config's factor counts", async (t) => {
+  const playground = await open(t, "--example", "sandboxes");
+  await playground.choose("#pod", "default/sandbox-2");
+  await playground.type("#pod-request", "200Mi");
+  await playground.click("#tab-fit");
+  const copies = async () => Number((await playground.text("#copies")).split(" ").at(-1));
+  const usual = await copies();
+  for (const [field, text] of [
+    ["#fit-factor", "1.5"],
+    ["#fit-active", "60%"],
+  ]) {
+    await playground.type(field, text);
+    assert.ok((await copies()) < usual, field);
+    await playground.click("#undo");
+    assert.equal(await copies(), usual);
+  }
+  await playground.upload(config("dense.yaml", "density: [{pods: app=sandbox, nodes: pool=swap, factor: 2.5}]"));
+  assert.equal(await playground.page.inputValue("#fit-factor"), "2.5");
+});
+
+test("the swap slider has a stop for each size, and follows the node's swap and Reset", async (t) => {
+  const playground = await open(t, "--example", "idle");
+  await playground.choose("#example", "4gb-ram-40gb-swap");
+  await playground.click("#tab-fit");
+  const swap = () => playground.page.getAttribute("#fit-swap", "aria-valuetext");
+  const slide = () => playground.press("#fit-swap", "ArrowLeft");
+  await slide();
+  assert.equal(await swap(), "39Gi");
+  await playground.click("#reset");
+  assert.equal(await swap(), "40Gi");
+  await slide();
+  await playground.type("#node-swap", "7Gi");
+  assert.equal(await swap(), "7Gi");
 });

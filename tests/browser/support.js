@@ -171,6 +171,14 @@ export class Playground {
     await this.settled();
   }
 
+  async scrub(seconds) {
+    await this.page.locator("#scrubber").evaluate((scrubber, seconds) => {
+      scrubber.value = seconds;
+      scrubber.dispatchEvent(new InputEvent("input", { bubbles: true }));
+    }, seconds);
+    await this.settled();
+  }
+
   async upload(...paths) {
     if (!(await this.page.isVisible("dialog"))) await this.click("#open");
     await this.page.setInputFiles("#files", paths);

@@ -14,34 +14,17 @@ use crate::decide::decision::{Action, Decision, PodDecision, PodWarning, Pressur
 use crate::decide::guard::{self, Candidate, Ledger, Rails};
 use crate::decide::idleness::{IDLE, Idleness};
 use crate::decide::offload_watch::OffloadWatch;
-use crate::decide::policy::{Configured, Fault, Policy};
+pub use crate::decide::policies::Policies;
+use crate::decide::policy::{Fault, Policy};
 use crate::decide::promises::Promises;
 use crate::decide::rates::Window;
 use crate::decide::remedies::OffloadDecision;
 use crate::decide::reprieves::Reprieves;
-use crate::decide::settings::GivenSettings;
 use crate::decide::shortage::Shortage;
 use crate::decide::sizes::Sizes;
 use crate::decide::snapshot;
 use crate::node::kube::annotations;
 use crate::node::sample::Sample;
-
-/// A policy, and the default that answers where it does not.
-#[derive(Clone)]
-pub struct Policies {
-    /// The operator's choice.
-    pub chosen: Configured,
-    /// The built-in default.
-    pub default: Configured,
-}
-
-impl Policies {
-    /// Has both policies accept their part of the settings.
-    pub fn configure(chosen: &Policy, default: &Policy, given: &GivenSettings) -> Result<Policies, String> {
-        let (own, for_default) = given.split(&chosen.description);
-        Ok(Policies { chosen: chosen.configure(&own)?, default: default.configure(&for_default)? })
-    }
-}
 
 /// What the previous round left.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -283,9 +266,7 @@ impl Engine {
             show_refusals(sample, ledger, &mut snapshot);
             self.reprieves.annotate(sample, &mut snapshot);
             self.brakes.annotate(sample, &mut snapshot);
-            if offloads {
-                self.offload.annotate(sample, &self.rails.offload, &self.promises, &mut snapshot);
-            }
+            self.offload.annotate(sample, &self.rails.offload, &self.promises, offloads, &mut snapshot);
             snapshot
         };
         let chosen = (!default_only).then_some(&self.policies.chosen);

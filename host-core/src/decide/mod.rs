@@ -1,5 +1,6 @@
 //! From a sample to a decision: the config, the snapshot, the policy and the guard rails.
 
+pub mod account;
 mod brake_watch;
 pub mod config;
 mod consultation;
@@ -9,6 +10,7 @@ pub mod explain;
 pub mod guard;
 mod idleness;
 mod offload_watch;
+mod policies;
 pub mod policy;
 pub mod preview;
 mod promises;

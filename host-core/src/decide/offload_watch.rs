@@ -45,15 +45,24 @@ impl OffloadWatch {
         OffloadWatch { full: self.full.clone(), ..OffloadWatch::default() }
     }
 
-    pub fn annotate(&self, sample: &Sample, rules: &Offload, promises: &Promises, snapshot: &mut Snapshot) {
-        snapshot.node.extras.extend(self.full.iter().map(|_| ("was-full".into(), 1.0)));
+    /// Only a round in which a step `is_due` shows what the last one carried over.
+    pub fn annotate(
+        &self,
+        sample: &Sample,
+        rules: &Offload,
+        promises: &Promises,
+        is_due: bool,
+        snapshot: &mut Snapshot,
+    ) {
+        snapshot.node.extras.extend(self.full.iter().filter(|_| is_due).map(|_| ("was-full".into(), 1.0)));
         for (pod, shown) in sample
             .pods
             .iter()
             .zip(&mut snapshot.pods)
             .filter(|(pod, _)| may_be_offloaded(&pod.info, rules, promises))
         {
-            let carry = self.steps.get(&pod.info.uid).into_iter().flat_map(|step| &step.carry);
+            let step = self.steps.get(&pod.info.uid).filter(|_| is_due);
+            let carry = step.into_iter().flat_map(|step| &step.carry);
             shown.extras.push((OFFLOADABLE.into(), 1.0));
             shown.extras.extend(carry.map(|(name, number)| (format!("carry.{name}"), *number)));
         }

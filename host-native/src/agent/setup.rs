@@ -67,19 +67,11 @@ pub fn require_cgroup_v2(config: &Config, root: &NodeRoot) -> Result<()> {
 pub fn check_config(path: &Path) -> Result<()> {
     let config = read(Some(path))?;
     let mut shelf = PolicyShelf::new(Some(path));
-    let overridden = config
-        .variants()
-        .map_err(Error::msg)?
-        .into_iter()
-        .enumerate()
-        .map(|(index, variant)| (format!(": overrides[{index}]"), variant));
-    for (place, variant) in [(String::new(), config.clone())].into_iter().chain(overridden) {
-        shelf
-            .active(&variant)
-            .and_then(|_| shelf.shadow(&variant))
-            .with_context(|| format!("{}{place}", path.display()))?;
-    }
-    Ok(())
+    let default = shelf.load(&PolicyFile::default_policy()?)?;
+    Policies::check(&config, &default, |name, pin| {
+        shelf.named(name, pin).map_err(|error| format!("{error:#}"))
+    })
+    .map_err(|cause| anyhow!("{}: {cause}", path.display()))
 }
 
 /// Compiled policies, so that a change of settings compiles nothing.
@@ -124,8 +116,12 @@ impl PolicyShelf {
         settings: &BTreeMap<String, Value>,
     ) -> Result<Policies> {
         let default = self.load(&PolicyFile::default_policy()?)?;
-        let chosen = self.load(&PolicyFile::find(name, &self.base)?.pinned(pin)?)?;
+        let chosen = self.named(name, pin)?;
         Policies::configure(&chosen, &default, &GivenSettings::from(settings.clone())).map_err(Error::msg)
+    }
+
+    fn named(&mut self, name: &str, pin: Option<&str>) -> Result<Policy> {
+        self.load(&PolicyFile::find(name, &self.base)?.pinned(pin)?)
     }
 
     fn load(&mut self, file: &PolicyFile) -> Result<Policy> {

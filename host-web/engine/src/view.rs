@@ -8,8 +8,9 @@ use playground_model::scene::Choice;
 use playground_model::view::{Node, Placement, Pod, Ruling, View};
 use playground_runner::what_if::{self, Changed};
 use playground_runner::{Panel, memory};
-use swapwarden_core::base::api::{Amount, Figure, Level, Setting, SwapChoice, Term};
+use swapwarden_core::base::api::{Amount, Level, Setting, SwapChoice};
 use swapwarden_core::base::text::human_limit;
+use swapwarden_core::decide::account::size_in;
 use swapwarden_core::decide::config::{DEFAULT_POLICY, protection};
 use swapwarden_core::decide::decision::{Decision, LimitAction, PodDecision};
 use swapwarden_core::decide::explain::why_ahead;
@@ -63,7 +64,7 @@ impl Desk {
             .map(|pod| figures(pod, sizes.get(&pod.info.sort_key()).copied(), &panel.rails))
             .collect();
         for ranked in default.iter().flat_map(|decision| &decision.pods) {
-            pods[indexes.of(ranked)].allowance = bytes_of(&ranked.terms, SWAP_ALLOWANCE);
+            pods[indexes.of(ranked)].allowance = size_in(&ranked.terms, SWAP_ALLOWANCE);
         }
 
         let (leading, missing) = match panel.leading(&question.files) {
@@ -77,7 +78,8 @@ impl Desk {
         let chosen = pods.iter().position(|pod| Some(&pod.key) == question.pod.as_ref());
         let chosen = chosen.or(first).or((!pods.is_empty()).then_some(0));
         let rulings = question.policies.iter().zip(failures).map(|(name, failure)| {
-            let ruling = decision(name).map(|decision| ruling(decision, &indexes, chosen));
+            let ruling = decision(name)
+                .map(|decision| ruling(decision, &indexes, chosen, question.has_brakes(name, &leading)));
             (name.clone(), ruling.ok_or_else(|| failure.unwrap_or_default()))
         });
         let warnings = default.iter().flat_map(|decision| &decision.warnings);
@@ -86,10 +88,10 @@ impl Desk {
             .map(|one| format!("pod {}/{}: {}", one.namespace, one.name, one.reason));
         Ok(View {
             node: node(&self.original, &changed, default),
-            leading,
             configured: panel.config.as_ref().map(|config| config.settings.clone()).unwrap_or_default(),
             rulings: rulings.collect(),
             warnings: missing.into_iter().chain(changed.notes.iter().cloned()).chain(warnings).collect(),
+            leading,
             pods,
             chosen,
         })
@@ -122,13 +124,6 @@ impl Indexes<'_> {
         let is_measured = decision.pods.iter().any(|pod| pod.working_set_bytes.is_some());
         let first = decision.first_in_line().filter(|_| is_measured || decision.verdict.victim().is_some());
         first.map(|first| self.of(&decision.pods[first]))
-    }
-}
-
-fn bytes_of(terms: &[Term], name: &str) -> Option<u64> {
-    match terms.iter().find(|term| term.name == name)?.value {
-        Figure::Bytes(bytes) => bytes.try_into().ok(),
-        _ => None,
     }
 }
 
@@ -176,15 +171,16 @@ fn node(original: &Sample, changed: &Changed, default: Option<&Decision>) -> Nod
         balloon: what_if::hidden_balloon(sample),
         swap,
         swap_free: machine.swap_free,
-        reachable_swap: default.and_then(|decision| bytes_of(&decision.pressure.terms, REACHABLE_SWAP)),
+        reachable_swap: default.and_then(|decision| size_in(&decision.pressure.terms, REACHABLE_SWAP)),
         swap_behavior: kubelet.swap_behavior,
         ram_thresholds: thresholds("memory.available", ram),
         swap_thresholds: thresholds("swap.available", swap),
         shortfall: changed.shortfall,
+        overdrawn: changed.overdrawn,
     }
 }
 
-fn ruling(decision: &Decision, indexes: &Indexes, chosen: Option<usize>) -> Ruling {
+fn ruling(decision: &Decision, indexes: &Indexes, chosen: Option<usize>, has_brakes: bool) -> Ruling {
     let pressure = &decision.pressure;
     let order = decision.pods.iter().zip(decision.places());
     let order: Vec<_> = order.map(|(pod, place)| (indexes.of(pod), place, pod.offender)).collect();
@@ -198,9 +194,9 @@ fn ruling(decision: &Decision, indexes: &Indexes, chosen: Option<usize>) -> Ruli
         act_reason: decision.verdict.reason.clone(),
         first: indexes.first_in_line(decision),
         brakes: decision
-            .brakes
-            .iter()
-            .filter_map(|one| Some((one.subject.key(), one.limit_bytes?)))
+            .braked()
+            .filter(|_| has_brakes)
+            .map(|(subject, limit)| (subject.key(), limit))
             .collect(),
         placement: order.iter().position(|(pod, ..)| Some(*pod) == chosen).map(|at| placement(decision, at)),
         order,

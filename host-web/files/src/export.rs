@@ -1,6 +1,7 @@
 //! Writes what a user takes home.
 
 use playground_model::request::{Export, Exported, Question};
+use playground_model::scene::Setup;
 use playground_runner::{Panel, what_if};
 use serde_json::{Value, json};
 use swapwarden_core::decide::config::{Config, Mode};
@@ -19,6 +20,12 @@ const PARTIAL: &str = "\
 
 pub fn capture_text(sample: &Sample) -> Result<String, String> {
     capture::to_text(sample).map_err(|error| error.to_string())
+}
+
+pub fn narrowed_config(original: &Sample, setup: &Setup) -> Result<Option<Config>, String> {
+    let panel = Panel::new(setup, original)?;
+    let node = what_if::apply(original, &setup.edits, |node| panel.swap_limits(node))?.sample;
+    Ok(panel.config.map(|config| config.narrowed_to(&node)))
 }
 
 pub fn export(kind: Export, original: Sample, question: &Question) -> Result<Exported, String> {
@@ -79,7 +86,7 @@ fn config(panel: &Panel, name: &str, question: &Question) -> Result<String, Stri
     let defaults = json!(Config::default());
     let mut comment = "";
     if let Some(given) = panel.config.as_ref().map(|config| json!(config)) {
-        let changed = ["protect", "eviction", "brake", "offload", "swap"]
+        let changed = ["protect", "eviction", "brake", "density", "offload", "swap"]
             .into_iter()
             .filter(|&key| ![&defaults[key], &Value::Null].contains(&&given[key]));
         entries.extend(changed.map(|key| (key, given[key].clone())));

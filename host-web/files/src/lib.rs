@@ -6,6 +6,7 @@ mod courses;
 mod export;
 mod fit;
 mod open;
+mod pieces;
 mod timeline;
 
 use js_sys::Uint8Array;
@@ -28,6 +29,7 @@ pub fn answer(request: &str, files: Vec<Uint8Array>) -> Result<String, String> {
             let (_, round) = Recording::open(only)?.rounds().nth(round).ok_or("there is no such round")??;
             to_text(&export::capture_text(&round.sample)?)
         }
+        FilesRequest::Narrow(setup) => to_text(&export::narrowed_config(&read_capture(only)?, &setup)?),
         FilesRequest::Export(kind, question) => {
             to_text(&export::export(kind, read_capture(only)?, &question)?)
         }

@@ -6,17 +6,17 @@ use playground_runner::{named_by, policies, policy};
 use serde_json::{Value, json};
 use swapwarden_core::base::syntax::{decode, documents};
 use swapwarden_core::base::text::first_few;
-use swapwarden_core::decide::config::{Config, DEFAULT_POLICY, IN_HELM_VALUES};
+use swapwarden_core::decide::config::{Config, DEFAULT_POLICY};
 use swapwarden_core::decide::decision::Action;
 use swapwarden_core::decide::engine::Policies;
 use swapwarden_core::decide::guard::Rails;
-use swapwarden_core::decide::settings::GivenSettings;
-use swapwarden_core::node::input::{FileError, Inputs, Piece, capture};
+use swapwarden_core::node::input::{FileError, Inputs, Piece};
 use swapwarden_core::node::sample::Sample;
 use swapwarden_core::tools::policy_test::{PolicyTest, Scenario};
 use swapwarden_core::tools::recording::{Header, Recording};
 
 use crate::export::capture_text;
+use crate::pieces;
 
 #[derive(Default)]
 struct Reader {
@@ -33,8 +33,8 @@ pub fn open(opening: &Opening, files: &[Vec<u8>]) -> Result<Opened, String> {
         reader.read(index, &names[index], &files[index]).map_err(|cause| format!("{}: {cause}", names[index]))
     };
     (opening.earlier..files.len()).try_for_each(|index| read(&mut reader, index))?;
-    let kept: Vec<usize> =
-        (0..opening.earlier).filter(|&index| completes(&files[index], &reader.inputs)).collect();
+    let kept = pieces::kept(&files[..opening.earlier], &reader.inputs)
+        .map_err(|cause| format!("{}: {cause}", first_few(&names[opening.earlier..])))?;
     kept.iter().try_for_each(|&index| read(&mut reader, index))?;
 
     let Reader { mut opened, inputs, whole_node, config } = reader;
@@ -51,7 +51,7 @@ pub fn open(opening: &Opening, files: &[Vec<u8>]) -> Result<Opened, String> {
         (whole_node, None) => whole_node.map(|(_, sample)| sample),
         (None, Some(_)) if !inputs.pieces().contains(&Piece::Pods) => None,
         (None, Some(_)) if node.is_none() && candidates.len() > 1 => {
-            return Ok(Opened { nodes: candidates, ..Opened::default() });
+            return Ok(Opened { nodes: candidates, ..opened });
         }
         (None, Some(_)) => {
             let origin = first_few(opened.pieces.iter().map(|&index| &names[index]));
@@ -65,27 +65,11 @@ pub fn open(opening: &Opening, files: &[Vec<u8>]) -> Result<Opened, String> {
     Ok(opened)
 }
 
-/// Whether a file that was opened before tells something about the same node that the new ones do not.
-fn completes(earlier: &[u8], new: &Inputs) -> bool {
-    let mut old = Inputs::default();
-    let is_read = old.add_file("", earlier).is_ok();
-    let (old_nodes, new_nodes) = (old.candidates(), new.candidates());
-    is_read
-        && !new.pieces().is_empty()
-        && old.pieces().is_disjoint(&new.pieces())
-        && (old_nodes.is_empty() || new_nodes.is_empty() || !old_nodes.is_disjoint(&new_nodes))
-}
-
-/// Tries the policy and the settings of each override too, since any node may be shown next.
 fn check(config: &Config, files: &PolicyFiles) -> Result<(), String> {
-    let policies = policies()?;
-    for variant in [config].into_iter().chain(&config.variants()?) {
-        let (chosen, given) =
-            (named_by(variant, &policies, files)?, GivenSettings::from(variant.settings.clone()));
-        given.check_taken(&[&chosen.description])?;
-        Policies::configure(chosen, policy(&policies, DEFAULT_POLICY)?, &given)?;
-    }
-    Ok(())
+    let all = policies()?;
+    Policies::check(config, policy(&all, DEFAULT_POLICY)?, |name, pin| {
+        named_by(name, pin, &all, files).cloned()
+    })
 }
 
 /// The recording agent's policy and guard rails, as a config has them.
@@ -124,21 +108,14 @@ impl Reader {
             Err(FileError::Broken(cause)) => return Err(cause),
             Err(FileError::Unrelated(cause)) => cause,
         };
-        let first = documents(&decode(bytes)).unwrap_or_default().into_iter().next().filter(capture::is_ours);
-        match first.as_ref().map(|document| &document["kind"]) {
-            Some(kind) if kind == "PolicyTest" => {
-                let sample = self.read_test(bytes)?;
-                self.take_whole_node(name, sample)
-            }
-            Some(kind) if kind == "Config" || *kind == Value::Null => {
-                self.take_config(name, Config::parse(bytes)?)
-            }
-            // The chart's values have no mark of their own.
-            _ => self.take_config(
-                name,
-                Config::parse(bytes)
-                    .map_err(|cause| if cause.starts_with(IN_HELM_VALUES) { cause } else { error })?,
-            ),
+        let first = documents(&decode(bytes)).unwrap_or_default().into_iter().next().unwrap_or_default();
+        if first["kind"] == "PolicyTest" {
+            let sample = self.read_test(bytes)?;
+            self.take_whole_node(name, sample)
+        } else if Config::is_meant(&first) {
+            self.take_config(name, Config::parse(bytes)?)
+        } else {
+            Err(error)
         }
     }
 
@@ -152,14 +129,19 @@ impl Reader {
         self.whole_node.replace((name.into(), sample)).map_or(Ok(()), |(other, _)| Err(beside(name, &other)))
     }
 
-    /// The round in which the agent first acted, else the last.
+    /// The round in which the agent first evicted, else first held, else the last.
     fn read_recording(&mut self, index: usize, bytes: &[u8]) -> Result<Sample, String> {
         let recording = Recording::open(bytes)?;
         let (header, mut shown) = recording.first()?;
         let mut position = 0;
         for (number, round) in recording.rounds().enumerate() {
             let (_, round) = round?;
-            if !matches!(shown.decided.action, Action::Evict { .. } | Action::Hold { .. }) {
+            let is_better = match shown.decided.action {
+                Action::Evict { .. } => false,
+                Action::Hold { .. } => matches!(round.decided.action, Action::Evict { .. }),
+                Action::None | Action::Wait => true,
+            };
+            if is_better {
                 (position, shown) = (number, round);
             }
         }

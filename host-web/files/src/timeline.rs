@@ -3,6 +3,7 @@
 use playground_model::request::Question;
 use playground_model::view::{Stance, Timeline, Track};
 use playground_runner::Panel;
+use swapwarden_core::decide::config::Mode;
 use swapwarden_core::decide::decision::Action;
 use swapwarden_core::decide::engine::Engine;
 use swapwarden_core::tools::recording::Recording;
@@ -38,14 +39,19 @@ pub fn replay(recording: &Recording, question: &Question) -> Result<Timeline, St
         notes.push(format!("the recorder dropped {missing_rounds} rounds rather than delay the agent"));
     }
     if timeline.iter().any(|moment| !moment.agent.brakes.is_empty()) {
-        notes.push("every policy sees the node as the agent's brakes left it. One with no answer about brakes shows those of weighted".into());
+        notes.push("every policy sees the node as the agent's brakes left it".into());
     }
     let first = |action: Option<FirstAction>| action.map(|action| (action.seconds, action.reason));
-    let tracks = policies.into_iter().enumerate().map(|(index, outcome)| Track {
-        policy: outcome.policy,
-        stances: timeline.iter().map(|moment| moment.policies.get(index).map(stance)).collect(),
-        first_action: first(outcome.first_action),
-        diverges_at: outcome.diverges_at_seconds,
+    let leading = panel.leading(&question.files).unwrap_or_default();
+    let tracks = policies.into_iter().enumerate().map(|(index, outcome)| {
+        let has_brakes = question.has_brakes(&outcome.policy, &leading);
+        let stances = timeline.iter().map(|moment| Some(stance(moment.policies.get(index)?, has_brakes)));
+        Track {
+            policy: outcome.policy,
+            stances: stances.collect(),
+            first_action: first(outcome.first_action),
+            diverges_at: outcome.diverges_at_seconds,
+        }
     });
     let (courses, steady_pods) = courses(recording)?;
     Ok(Timeline {
@@ -55,9 +61,10 @@ pub fn replay(recording: &Recording, question: &Question) -> Result<Timeline, St
             .iter()
             .map(|moment| (moment.seconds, moment.events.iter().map(Event::to_string).collect()))
             .collect(),
+        is_enforced: agent.mode == Mode::Enforce,
         agent: Track {
             policy: agent.policy,
-            stances: timeline.iter().map(|moment| Some(stance(&moment.agent))).collect(),
+            stances: timeline.iter().map(|moment| Some(stance(&moment.agent, true))).collect(),
             first_action: first(agent.first_action),
             diverges_at: None,
         },
@@ -66,11 +73,12 @@ pub fn replay(recording: &Recording, question: &Question) -> Result<Timeline, St
     })
 }
 
-fn stance(stance: &replay::Stance) -> Stance {
+fn stance(stance: &replay::Stance, has_brakes: bool) -> Stance {
     Stance {
         level: stance.level,
         available: stance.available_bytes,
-        brakes: stance.brakes.clone(),
+        brakes: if has_brakes { stance.brakes.clone() } else { Default::default() },
+        account: stance.account.clone(),
         act: (&stance.action).into(),
         victim: if let Action::Evict { victim } = &stance.action { Some(victim.key()) } else { None },
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use swapwarden_core::decide::config::DEFAULT_POLICY;
 
 use crate::scene::Setup;
 
@@ -18,6 +19,14 @@ pub struct Question {
     pub pod: Option<String>,
     /// The user's own policies.
     pub files: PolicyFiles,
+}
+
+impl Question {
+    /// The other built-in policies stand for a kubelet, which has no brakes. They get the default policy's only
+    /// where the agent runs them.
+    pub fn has_brakes(&self, policy: &str, leading: &str) -> bool {
+        [DEFAULT_POLICY, leading].contains(&policy) || self.files.contains_key(policy)
+    }
 }
 
 /// By a policy's name, the name of the file that it came in.
@@ -47,6 +56,8 @@ pub enum FilesRequest {
     Replay(Question),
     /// That round of the recording, as the text of a capture.
     Moment(usize),
+    /// What the capture that comes with the request needs of the config, as a config.
+    Narrow(Setup),
     /// Answers `Exported`, made from the capture that comes with the request.
     Export(Export, Question),
 }
@@ -119,6 +130,6 @@ pub struct Opened {
     pub pieces: Vec<usize>,
     /// What had to be assumed.
     pub notes: Vec<String>,
-    /// If the files have several nodes and none was chosen, their names. Nothing was read then.
+    /// If the files have several nodes and none was chosen, their names.
     pub nodes: Vec<String>,
 }

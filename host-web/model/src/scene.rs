@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use swapwarden_core::base::api::SwapBehavior;
+use swapwarden_core::tools::plan::Intent;
 
 /// Everything but the node itself that a decision rests on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,6 +18,13 @@ pub struct Setup {
     /// The agent's config. Its overrides apply to whichever node is shown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config: Option<Value>,
+    /// What "Fit more" is asked.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub density: Intent,
+}
+
+fn is_unset(intent: &Intent) -> bool {
+    *intent == Intent::default()
 }
 
 /// Changes to a node. Sizes are bytes, and `None` leaves a figure as it was.

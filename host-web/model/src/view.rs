@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use swapwarden_core::base::api::{Level, Qos, SwapBehavior, Term};
+use swapwarden_core::decide::account::Account;
 
 use crate::scene::Choice;
 
@@ -56,6 +57,8 @@ pub struct Node {
     pub swap_thresholds: Vec<(Level, u64)>,
     /// By how much the changed node cannot hold its pods.
     pub shortfall: u64,
+    /// How much more than its RAM is in use.
+    pub overdrawn: u64,
 }
 
 /// A pod's figures.
@@ -182,6 +185,8 @@ pub struct Timeline {
     pub rounds: Vec<(f64, Vec<String>)>,
     /// What the agent decided, with its policy's name.
     pub agent: Track,
+    /// The agent acted on its decisions.
+    pub is_enforced: bool,
     /// What each policy decides.
     pub tracks: Vec<Track>,
     /// The pods and daemons that grew most, and then the largest steady pods.
@@ -196,6 +201,12 @@ impl Timeline {
     /// The time of a round.
     pub fn seconds(&self, round: usize) -> f64 {
         self.rounds.get(round).or(self.rounds.last()).map_or(0.0, |(seconds, _)| *seconds)
+    }
+
+    /// The time of a track's first round in which `pick` finds something, and that.
+    pub fn first<'a, T>(&self, track: &'a Track, pick: impl Fn(&'a Stance) -> Option<T>) -> Option<(f64, T)> {
+        let mut stances = self.rounds.iter().zip(&track.stances);
+        stances.find_map(|((seconds, _), stance)| Some((*seconds, pick(stance.as_ref()?)?)))
     }
 
     /// The last round up to a time. A browser rounds a slider's value, which must still reach the last round.
@@ -220,10 +231,25 @@ pub struct Course {
 pub struct Fit {
     /// The pod, as `namespace/name`.
     pub pod: String,
-    /// For each size of swap, the least and the most further pods.
-    pub copies: Vec<(u64, u64, u64)>,
+    /// For evenly spaced sizes of swap, and the node's own.
+    pub copies: Vec<Copies>,
+    /// The share of its like that is taken to be in use at once.
+    pub active: f64,
     /// The largest first.
     pub pods: Vec<Warmth>,
+}
+
+/// How many more pods one size of swap makes room for.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Copies {
+    /// The size.
+    pub swap: u64,
+    /// The low end.
+    pub least: u64,
+    /// The high end.
+    pub most: u64,
+    /// What their requests are divided by.
+    pub factor: f64,
 }
 
 /// A pod's memory, by how much it is used.
@@ -263,6 +289,8 @@ pub struct Stance {
     pub act: Act,
     /// The pod that goes, as `namespace/name`.
     pub victim: Option<String>,
+    /// Who took the memory since when.
+    pub account: Option<Account>,
     /// The limit of each brake, by a pod's `namespace/name` or a daemon's cgroup.
     pub brakes: BTreeMap<String, u64>,
 }

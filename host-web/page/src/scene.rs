@@ -56,8 +56,8 @@ pub struct Scene {
     pub hidden: BTreeSet<String>,
     /// The user's files about one node, which the next ones may add to.
     pub pieces: Pieces,
-    /// The pieces have no pods yet, so `source` is still the node from before.
-    pub awaits_pods: bool,
+    /// What the user has to do before the pieces make a node. Until then `source` is the node from before.
+    pub awaited: Option<&'static str>,
 }
 
 impl From<Source> for Scene {
@@ -68,7 +68,7 @@ impl From<Source> for Scene {
             source: source.into(),
             hidden: BTreeSet::new(),
             pieces: Pieces::default(),
-            awaits_pods: false,
+            awaited: None,
         }
     }
 }
@@ -89,7 +89,7 @@ impl Scene {
     pub fn in_force(&self) -> Setup {
         let Setup { mut settings, config, .. } = self.brought();
         settings.extend(self.setup.settings.clone());
-        Setup { edits: self.setup.edits.clone(), settings, config: self.setup.config.clone().or(config) }
+        Setup { settings, config: self.setup.config.clone().or(config), ..self.setup.clone() }
     }
 
     pub fn has_edits(&self) -> bool {
@@ -100,6 +100,7 @@ impl Scene {
     pub fn reset(&mut self) {
         self.setup.edits = self.source.brought.edits.clone();
         self.setup.settings.clear();
+        self.setup.density = Default::default();
     }
 }
 

@@ -284,6 +284,11 @@ impl Memory {
         }
     }
 
+    /// How much more than the node's RAM is in use, which no sample can show.
+    pub fn overdrawn(&self) -> u64 {
+        clamp((-self.swap_free.unwrap_or(0)).max(0) - self.available.unwrap_or(0))
+    }
+
     /// The node, with page cache dropped to make room.
     pub fn finish(mut self) -> Sample {
         let no_longer_in_swap = (-self.swap_free.unwrap_or(0)).max(0);

@@ -49,7 +49,7 @@ impl Panel {
     pub fn leading(&self, files: &PolicyFiles) -> Result<String, String> {
         let Some(config) = &self.config else { return Ok(DEFAULT_POLICY.into()) };
         // A recording knows its policy by name, wherever that came from.
-        let found = named_by(config, &self.policies, files)
+        let found = named_by(&config.policy, config.policy_sha256.as_deref(), &self.policies, files)
             .or_else(|cause| policy(&self.policies, &config.policy).map_err(|_| cause));
         Ok(found?.description.name.clone())
     }

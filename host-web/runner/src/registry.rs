@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use playground_model::request::PolicyFiles;
 use swapwarden_core::base::text::excerpt;
-use swapwarden_core::decide::config::Config;
 use swapwarden_core::decide::policy::{Component, Policy};
 
 use crate::built_in::{self, BuiltIn};
@@ -45,11 +44,11 @@ pub fn policy<'a>(policies: &'a [Policy], name: &str) -> Result<&'a Policy, Stri
 
 /// The policy that a config names. A page has no folders, so a path stands for the loaded file of its name.
 pub fn named_by<'a>(
-    config: &Config,
+    wanted: &str,
+    pin: Option<&str>,
     policies: &'a [Policy],
     files: &PolicyFiles,
 ) -> Result<&'a Policy, String> {
-    let (wanted, pin) = (config.policy.as_str(), config.policy_sha256.as_deref());
     let is_pinned =
         |policy: &Policy| pin.is_some_and(|pin| policy.component.digest().eq_ignore_ascii_case(pin));
     let is_named = |policy: &Policy| match files.get(&policy.description.name) {

@@ -20,6 +20,8 @@ pub struct Changed {
     pub sample: Sample,
     /// By how much it cannot hold its pods.
     pub shortfall: u64,
+    /// How much more than its RAM is in use.
+    pub overdrawn: u64,
     /// Where it departs from what was asked for, so as to stay possible.
     pub notes: Vec<String>,
 }
@@ -36,7 +38,7 @@ pub fn apply(
     limits: impl FnOnce(&Sample) -> Result<Limits, String>,
 ) -> Result<Changed, String> {
     if *edits == Edits::default() {
-        return Ok(Changed { sample: original.clone(), shortfall: 0, notes: Vec::new() });
+        return Ok(Changed { sample: original.clone(), shortfall: 0, overdrawn: 0, notes: Vec::new() });
     }
     let mut memory = Memory::new(original.clone());
     (0..original.pods.len()).for_each(|pod| memory.gather_stray_swap(pod));
@@ -64,10 +66,21 @@ pub fn apply(
     let mut notes: Vec<String> =
         (0..edit_of.len()).flat_map(|pod| keep_possible(&mut memory, pod, edit_of[pod])).collect();
     memory.reclaim();
-    let shortfall = clamp(memory.overdraft());
+    let (shortfall, overdrawn) = (clamp(memory.overdraft()), memory.overdrawn());
     let sample = memory.finish();
     notes.extend(sample.pods.iter().zip(edit_of).filter_map(|(pod, edit)| moved_to_swap(pod, edit?)));
-    Ok(Changed { sample, shortfall, notes })
+    notes.extend(overbooked(&sample));
+    Ok(Changed { sample, shortfall, overdrawn, notes })
+}
+
+fn overbooked(Sample { node, pods, .. }: &Sample) -> Option<String> {
+    let requested = pods.iter().map(|pod| pod.info.reserved()).fold(0, u64::saturating_add);
+    let allocatable = node.allocatable.or(node.capacity).filter(|&bytes| bytes < requested)?;
+    Some(format!(
+        "the pods request {}, and the node has {} for them: the scheduler would not place them all here",
+        human(requested),
+        human(allocatable)
+    ))
 }
 
 /// Gives a pod the swap that was asked for, and holds it to its limits. Returns where that departs from the edit.

@@ -9,7 +9,7 @@ use swapwarden_sdk::prelude::*;
 settings! {
     /// What operators can tune.
     pub struct Settings {
-        /// A pod whose RAM and swap exceed its request by this much is an offender.
+        /// A pod whose RAM exceeds its request by this much is an offender. Swap alone makes none: it may be offloaded.
         offender_excess: Size = Size(128 * MIB);
         /// Points for each GiB of RAM above the pod's request.
         ram_weight: f64 = 1.0, range 0.0..=100.0;
@@ -40,7 +40,7 @@ impl Policy for Custom {
 
 fn place(settings: &Settings, pod: &Pod) -> Place {
     // A figure that the node does not show is `None`, never 0.
-    let offender = pod.total_excess().is_some_and(|excess| excess >= signed(settings.offender_excess.0));
+    let offender = pod.held_excess().is_some_and(|excess| excess >= signed(settings.offender_excess.0));
     let batch = pod.label("tier") == Some("batch");
     Place::new()
         // Tiers come first, and no weight crosses one. While there is an offender, only offenders go.
@@ -70,10 +70,11 @@ mod tests {
     }
 
     #[test]
-    fn a_little_over_the_request_is_no_offence() {
+    fn a_little_over_the_request_is_no_offence_and_nor_is_lying_in_swap() {
         let node = TestNode::new(8 * GIB, 4 * GIB)
             .pod(TestPod::new("close").request(GIB).ram(GIB + 127 * MIB))
-            .pod(TestPod::new("over").request(GIB).ram(GIB).swap(128 * MIB));
+            .pod(TestPod::new("offloaded").request(GIB).ram(16 * MIB).swap(3 * GIB))
+            .pod(TestPod::new("over").request(GIB).ram(GIB + 128 * MIB));
         assert_eq!(node.ask::<Custom>(&Settings::default()).offenders(), ["default/over"]);
     }
 }

@@ -57,6 +57,7 @@ pub fn assess(settings: &Settings, snapshot: &Snapshot) -> Assessment {
         let case = Case::new(settings, snapshot, &found);
         let (cause, clause) = case.cause();
         assessment.cause = cause;
+        assessment.terms.extend(case.account.terms());
         assessment.reason.extend(clause.map(|clause| format!("; {clause}")));
         if found.level == Level::Hard && cause == Cause::Pods && !is_exhausted {
             use_the_time(&case, lead, &mut assessment);

@@ -55,6 +55,11 @@ pub fn draw(dice: &mut Dice) -> Story {
     story.traits.insert(0, name);
     story.world.threads = dice.pick(&[1.0, 4.0, 32.0]);
     story.offloads = story.has(dice, "offloading", 0.2);
+    // Offloaded pods that wake together have to wait, so to evict one of them is wrong.
+    let are_many = story.world.pods.iter().filter(|pod| pod.wakes_at.is_some()).count() > 1;
+    for pod in story.world.pods.iter_mut().filter(|pod| pod.wakes_at.is_some()) {
+        pod.is_cause = !(story.offloads && are_many);
+    }
     story.restart = story.has(dice, "the agent restarts", 0.3).then(|| Restart {
         at: dice.between(story.begins, story.stops),
         down_seconds: dice.between(0.5, 3.0),
@@ -266,11 +271,7 @@ fn thrashing(dice: &mut Dice) -> Story {
     let (count, how_many) = culprit_count(dice);
     let (mut story, pods) = parked(dice, count);
     story.traits.push(how_many);
-    story.world.pods.extend(pods.into_iter().map(|pod| Pod {
-        wakes_at: Some(story.begins),
-        is_cause: true,
-        ..pod
-    }));
+    story.world.pods.extend(pods.into_iter().map(|pod| Pod { wakes_at: Some(story.begins), ..pod }));
     story
 }
 

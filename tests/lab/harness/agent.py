@@ -57,14 +57,16 @@ class Agent:
     def get(self, path: str) -> str:
         return _fetch(self._port, path).decode()
 
-    def save_recording(self) -> None:
+    def save_recording(self, name: str = "recording") -> None:
         """The agent's own last minutes, for `swapwarden replay`."""
-        recording = _fetch(self._node.machine.forward(INSPECT_PORT), "/v1/recordings/current")
-        (self._node.logs / "recording.jsonl.gz").write_bytes(recording)
+        (self._node.logs / f"{name}.jsonl.gz").write_bytes(self._inspect("/v1/recordings/current"))
+
+    def _inspect(self, path: str) -> bytes:
+        return _fetch(self._node.machine.forward(INSPECT_PORT), path)
 
     def sample(self) -> bytes:
         """The node now, as a capture."""
-        return _fetch(self._node.machine.forward(INSPECT_PORT), "/v1/sample")
+        return self._inspect("/v1/sample")
 
     def records(self, message: str, **fields: str) -> list[Json]:
         """The log records with this message and these fields, each with its Unix time as `time`."""

@@ -28,8 +28,8 @@ class Result:
 
 
 class Check(Trial):
-    def __init__(self, name: str, logs: Path, *, with_agent: bool = True) -> None:
-        super().__init__(logs, Dice(), with_agent=with_agent)
+    def __init__(self, name: str, logs: Path, *, with_agent: bool = True, seed: str | None = None) -> None:
+        super().__init__(logs, Dice(seed), with_agent=with_agent)
         self._result = Result(name, self.wrong, self.notes)
 
     def run(self, scenario: Scenario) -> Result:

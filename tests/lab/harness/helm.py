@@ -5,7 +5,7 @@ import os
 import time
 from pathlib import Path
 
-from .agent import PORT, Agent
+from .agent import INSPECT_PORT, PORT, Agent
 from .control_plane import SERVICE_ADDRESS
 from .json_lines import Json
 from .machine import API_ADDRESS
@@ -15,6 +15,7 @@ from .processes import LabError, run, wait_for
 
 NAMESPACE = "swapwarden"
 CHART = REPOSITORY / "deploy/chart"
+AGENT_PID = "$(pgrep -of '^/swapwarden agent --config')"
 KUBELET: Json = {
     # As on a real node, the kubelet asks the API server who may read its config.
     "authentication": KUBELET_CONFIG["authentication"] | {"webhook": {"enabled": True}},
@@ -79,20 +80,41 @@ class Release(Agent):
         super().__init__(node)
         self.pod: Json = {}
         self.port = self._port
+        self._values: Json = {}
 
     def start(self, config: Json) -> None:
         self.apply("install", config)
-        machine = self._node.machine
         self.pod = wait_for("the agent's pod", lambda: self._ready_pod("swapwarden"), 150, pause=1)
         wait_for("the sweeper's pod", lambda: self._ready_pod("swapwarden-sweeper"), 60, pause=1)
-        # Brings the pod's log and its port to where those of the systemd unit are.
+        self._follow()
+
+    def replace_pod(self) -> None:
+        """Rolls the DaemonSet, as an upgrade to another image would."""
+
+        def successor() -> Json | None:
+            pod = self._ready_pod("swapwarden")
+            return pod if pod and pod["metadata"]["uid"] != self.pod["metadata"]["uid"] else None
+
+        self.apply("upgrade", self._values | {"podAnnotations": {"replaces": self.pod["metadata"]["name"]}})
+        self.pod = wait_for("the agent's next pod", successor, 240, pause=2)
+        self._node.machine.run("systemctl stop agent-log agent-port.socket agent-port")
+        self._follow()
+
+    def _follow(self) -> None:
+        """Brings the pod's log and its port to where those of the systemd unit are."""
         log = f"/var/log/pods/{NAMESPACE}_{self.pod['metadata']['name']}_*/agent/0.log"
-        machine.run(
-            "systemd-run --property StandardOutput=file:/dev/virtio-ports/agent"
+        self._node.machine.run(
+            "systemd-run --collect --unit agent-log --property StandardOutput=file:/dev/virtio-ports/agent"
             f" sh -c \"tail --lines +1 --follow {log} | sed --unbuffered 's/^[^{{]*//'\""
-            f" && systemd-run --unit agent-port --socket-property ListenStream=127.0.0.1:{PORT}"
+            f" && systemd-run --collect --unit agent-port --socket-property ListenStream=127.0.0.1:{PORT}"
             f" /usr/lib/systemd/systemd-socket-proxyd {self.pod['status']['podIP']}:{PORT}"
         )
+
+    def _inspect(self, path: str) -> bytes:
+        """That port is on the pod's own loopback."""
+        fetch = f"import urllib.request as u; u.urlretrieve('http://127.0.0.1:{INSPECT_PORT}{path}', '/root/got')"
+        self._node.machine.run(f'nsenter --net --target {AGENT_PID} python3 -c "{fetch}"')
+        return self._node.machine.read("/root/got")
 
     def route_webhook(self, port: int) -> None:
         """Leads the API server, which has no route to the guest's pods, to the release's `webhook.port`."""
@@ -102,7 +124,7 @@ class Release(Agent):
         self._node.api.patch(f"/api/v1/namespaces/{NAMESPACE}/services/swapwarden-webhook", {"spec": spec})
 
     def apply(self, verb: str, values: Json) -> None:
-        file = self._node.logs / "values.json"
+        self._values, file = values, self._node.logs / "values.json"
         file.write_text(json.dumps(values))
         self._helm(verb, "swapwarden", CHART, "--values", file)
 
@@ -112,7 +134,7 @@ class Release(Agent):
             raise LabError("the agent's pod is not ready, or was replaced")
         if pod["status"]["containerStatuses"][0]["restartCount"]:
             raise LabError("the agent has restarted")
-        status = self._node.machine.run("grep VmRSS /proc/$(pgrep -of '^/swapwarden agent --config')/status")
+        status = self._node.machine.run(f"grep VmRSS /proc/{AGENT_PID}/status")
         return int(status.split()[1]) / 1024
 
     def stop(self) -> None:

@@ -22,6 +22,7 @@ def main(checks: Mapping[str, Scenario]) -> int:
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help="the checks to run (default: all)")
     parser.add_argument("--no-agent", action="store_true", help="a control run: shows that a check can fail")
+    parser.add_argument("--seed", help="draws sizes from this seed, in place of the usual ones")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.names if name not in checks]:
         parser.error(f"no such check: {', '.join(unknown)}; choose from {', '.join(checks)}")
@@ -34,7 +35,8 @@ def main(checks: Mapping[str, Scenario]) -> int:
         shutil.rmtree(logs, ignore_errors=True)
         logs.mkdir(parents=True)
         say(f"{name}: {checks[name].__doc__}")
-        results.append(Check(name, logs, with_agent=not arguments.no_agent).run(checks[name]))
+        check = Check(name, logs, with_agent=not arguments.no_agent, seed=arguments.seed)
+        results.append(check.run(checks[name]))
         say(f"{name}: {'; '.join(results[-1].wrong) or 'ok'}")
 
     report = table(results)

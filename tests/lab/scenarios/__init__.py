@@ -18,6 +18,7 @@ from . import (
     swap_limits,
     unevictable,
     variants,
+    working_day,
 )
 
 # What `run` runs, in this order.
@@ -42,6 +43,8 @@ CHECKS: dict[str, Scenario] = {
     "density-kubelet": density.with_limited_swap,
     "density": density.with_density,
     "density-steep": density.with_steep_density,
+    "day": working_day.with_density,
+    "day-kubelet": working_day.with_limited_swap,
     "restart": restart.first_decision,
     "observe-B": observe.leak,
     "observe-D": observe.thrashing,

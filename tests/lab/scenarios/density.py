@@ -17,8 +17,6 @@ from harness.workloads import NODE_NAME
 FACTOR, SWAP_GIB = 5, 8
 # More than the node can hold, so that the agent's taint shows where that ends.
 STEEP_FACTOR, STEEP_SWAP_GIB = 8, 14
-# LimitedSwap gives swap in proportion to the request. With this one, the scheduler stops before RAM runs out.
-TUNED_REQUEST_MIB = 44
 NO_SWAP: Json = {"memorySwap": {"swapBehavior": "NoSwap"}}
 # What the rollout guide and doctor's remedies set.
 SET_UP = "systemctl set-property system.slice MemorySwapMax=0 && sysctl vm.min_free_kbytes=114688"
@@ -33,15 +31,12 @@ def without_swap(trial: Trial) -> None:
 
 def with_limited_swap(trial: Trial) -> None:
     """The kubelet alone, on 8 GiB of swap, with every request changed by hand."""
-    sandboxes = Sandboxes(trial, SWAP_GIB, {})
-    sandboxes.request = TUNED_REQUEST_MIB
-    crowd.start_controllers(sandboxes.node)
-    _fill(trial, sandboxes)
+    _fill(trial, under_kubelet(trial, REQUEST_MIB // FACTOR))
 
 
 def with_density(trial: Trial) -> None:
     """One helm upgrade fits four times the sandboxes, with no taint. An uninstall then overfills nothing."""
-    sandboxes = _under_density(trial, FACTOR, SWAP_GIB)
+    sandboxes = under_density(trial, FACTOR, SWAP_GIB)[0]
     node = sandboxes.node
     placed = _fill(trial, sandboxes)
     allocatable = (
@@ -57,13 +52,22 @@ def with_density(trial: Trial) -> None:
 
 def with_steep_density(trial: Trial) -> None:
     """With a factor that the node cannot hold, the taint stops the arrivals, and none is lost."""
-    sandboxes = _under_density(trial, STEEP_FACTOR, STEEP_SWAP_GIB)
+    sandboxes = under_density(trial, STEEP_FACTOR, STEEP_SWAP_GIB)[0]
     _fill(trial, sandboxes)
     trial.note(f"it has {'the' if _has_taint(sandboxes.node, FULL_TAINT) else 'no'} taint of a full node")
     trial.stop_agent()
 
 
-def _under_density(trial: Trial, factor: int, swap_gib: int) -> Sandboxes:
+def under_kubelet(trial: Trial, request: int) -> Sandboxes:
+    """An empty node with the same set-up as under the agent, where every request is changed by hand."""
+    sandboxes = Sandboxes(trial, SWAP_GIB, {}, SET_UP)
+    sandboxes.request = request
+    crowd.start_controllers(sandboxes.node)
+    return sandboxes
+
+
+def under_density(trial: Trial, factor: int, swap_gib: int) -> tuple[Sandboxes, helm.Release]:
+    """An empty node on which the chart enforces, and then one upgrade that adds the entry."""
     image, port = helm.build_image(), free_port()
     sandboxes = Sandboxes(trial, swap_gib, NO_SWAP, SET_UP)
     node = sandboxes.node
@@ -93,7 +97,7 @@ def _under_density(trial: Trial, factor: int, swap_gib: int) -> Sandboxes:
         )
 
     wait_for("the webhook to lower a request", lambda: is_announced() and is_lowered(), 180, pause=2)
-    return sandboxes
+    return sandboxes, release
 
 
 def _fill(trial: Trial, sandboxes: Sandboxes) -> int:

@@ -21,13 +21,15 @@ pub use selector::Selector;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use swapwarden_grammar::selector::is_label_key;
-pub use values::{CHART_KEYS, IN_HELM_VALUES};
+pub use values::CHART_KEYS;
+use values::IN_HELM_VALUES;
 
 use crate::base::syntax::{decode, single_document, typed};
 use crate::base::text::excerpt;
 use crate::base::units::Size;
 use crate::decide::unquoted;
-use crate::node::input::capture::{API_VERSION, check_version};
+use crate::node::input::capture::{API_VERSION, check_version, is_ours};
+use crate::node::sample::Sample;
 
 /// The policy that decides unless another is chosen, and wherever another does not.
 pub const DEFAULT_POLICY: &str = "weighted";
@@ -238,6 +240,41 @@ impl Config {
             return Config::read(value);
         }
         Config::read(values::config_in(value)?).map_err(|cause| format!("{IN_HELM_VALUES} config: {cause}"))
+    }
+
+    /// Whether a document is meant as a config or as the chart's values, whatever is misspelt in it.
+    pub fn is_meant(document: &Value) -> bool {
+        let usual = serde_json::to_value(Config::default()).unwrap_or_default();
+        let is_own = |key: &str| match key {
+            "apiVersion" => is_ours(document) && document.get("kind").is_none(),
+            "kind" => document[key] == KIND && is_ours(document),
+            _ => usual.get(key).is_some() || key == "density" || CHART_KEYS.contains(&key),
+        };
+        document.as_object().is_some_and(|fields| fields.keys().any(|key| is_own(key)))
+    }
+
+    /// What a node with these pods needs of its config, and nothing about other nodes or their pods.
+    pub fn narrowed_to(self, node: &Sample) -> Config {
+        let Config { policy, policy_sha256, settings, mut protect, eviction, brake, .. } = self;
+        let Config { mut density, mut offload, mut swap, .. } = self;
+        let selects = |selector: &Selector| node.pods.iter().any(|pod| selector.matches(&pod.info));
+        protect.pods.retain(selects);
+        offload.pods.retain(selects);
+        swap.grants.retain(|grant| selects(&grant.pods));
+        density.retain(|entry| selects(&entry.pods) || entry.nodes.selects(&node.node.labels));
+        let default = Config::default();
+        Config {
+            policy,
+            policy_sha256,
+            settings,
+            protect,
+            eviction,
+            brake,
+            density,
+            offload,
+            swap,
+            ..default
+        }
     }
 
     fn read(value: Value) -> Result<Config, String> {

@@ -7,7 +7,7 @@ use crate::base::text::excerpt;
 use crate::node::input::capture::API_VERSION;
 
 /// An error in a file of values for the chart begins with this.
-pub const IN_HELM_VALUES: &str = "in the Helm value";
+pub(super) const IN_HELM_VALUES: &str = "in the Helm value";
 
 /// The keys at the top of the chart's values. A test holds them to the chart's schema.
 pub const CHART_KEYS: [&str; 25] = [

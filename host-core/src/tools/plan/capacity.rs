@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Question;
 use super::activity::Activity;
 use super::choice::Entry;
 use super::fleet::{Fleet, FleetNode, FleetPod};
 use super::model::{Bound, IDLE_HOT_SHARES, Load, Room};
 use super::workloads::Members;
+use super::{Copies, Intent, Question};
 use crate::base::units::whole;
 
 /// At least this share of pods is taken to be in use at once: with a history, and with one moment or less.
@@ -284,21 +284,33 @@ pub(super) fn pools(
 }
 
 /// How many more of one pod would fit on the fleet's only node with each size of swap, if it and its like were dense.
-pub(super) fn copies(fleet: &Fleet, members: &[Members], pod: usize, sizes: &[u64]) -> Option<Vec<Range>> {
+pub(super) fn copies(
+    fleet: &Fleet,
+    members: &[Members],
+    pod: usize,
+    intent: Intent,
+    sizes: &[u64],
+) -> Option<Vec<Copies>> {
     let node = fleet.nodes.values().find(|node| node.has_figures)?;
     let (pod, room) = (node.pods.get(pod)?, Room::of(&[node], members));
-    let active = active_share(fleet, [pod.group].iter());
+    let active =
+        intent.active.map_or_else(|| active_share(fleet, [pod.group].iter()), |one| one.clamp(0.0, 1.0));
     let fit = |swap: u64, idle_hot_share: f64| {
         let (room, may_be_dense) =
             (room.with_swap(swap), swap > 0 && fleet.groups[pod.group].exemption.is_none());
         let dense =
             |one: &FleetPod, factor| Load::dense(one, &members[one.group], factor, (active, idle_hot_share));
-        let (factor, _) = room.factor_for(dense(pod, 1.0));
+        let factor = intent.factor.unwrap_or_else(|| room.factor_for(dense(pod, 1.0)).0).max(1.0);
         let load = |one: &FleetPod| match may_be_dense && one.group == pod.group {
             true => dense(one, factor),
             false => Load::plain(one, &members[one.group]),
         };
-        room.more(1, node.pods.iter().filter(|one| !one.is_one_per_node).map(load).sum(), load(pod))
+        let all = node.pods.iter().filter(|one| !one.is_one_per_node).map(load).sum();
+        (room.more(1, all, load(pod)), if may_be_dense { factor } else { 1.0 })
     };
-    Some(sizes.iter().map(|&swap| Range::of(IDLE_HOT_SHARES.map(|share| fit(swap, share)))).collect())
+    let copies = sizes.iter().map(|&swap| {
+        let [(least, factor), (most, _)] = IDLE_HOT_SHARES.map(|share| fit(swap, share));
+        Copies { more: Range::of([least, most]), factor, active }
+    });
+    Some(copies.collect())
 }

@@ -231,7 +231,7 @@ fn closed(Sample { node, .. }: &Sample) -> Option<&'static str> {
     }
 }
 
-fn system(sample: &Sample, ram: u64) -> u64 {
+pub(super) fn system(sample: &Sample, ram: u64) -> u64 {
     let machine = &sample.machine;
     let in_use =
         machine.available.map(|available| ram.saturating_sub(available)).or(machine.root.working_set);

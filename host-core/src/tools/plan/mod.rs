@@ -109,11 +109,42 @@ impl Fleet {
     }
 }
 
-/// How many more of a node's pod would fit with each size of swap. `None` if the node has no figures.
-pub fn copies(sample: &Sample, pod: usize, swap_sizes: &[u64]) -> Option<Vec<Range>> {
+/// How a pod and its like would run under `density`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Intent {
+    /// `None` is the largest that the node carries.
+    pub factor: Option<f64>,
+    /// The share of them that is in use at once; `None` is a guess.
+    pub active: Option<f64>,
+}
+
+/// What one size of swap makes room for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Copies {
+    /// How many more pods fit.
+    pub more: Range,
+    /// The factor with which the least of those do.
+    pub factor: f64,
+    /// The share that is taken to be in use at once.
+    pub active: f64,
+}
+
+/// How many more of a node's pod would fit with each size of swap. `None` if the node has no figures. A modelled
+/// node can be `overdrawn`: its pods then hold so much more than its RAM.
+pub fn copies(
+    sample: &Sample,
+    overdrawn: u64,
+    pod: usize,
+    intent: Intent,
+    swap_sizes: &[u64],
+) -> Option<Vec<Copies>> {
     let mut fleet = Fleet::default();
     fleet.add(sample, None);
-    capacity::copies(&fleet, &workloads::sizes(&fleet).1, pod, swap_sizes)
+    for node in fleet.nodes.values_mut() {
+        node.system = node.system.max(fleet::system(sample, node.ram.saturating_add(overdrawn)));
+    }
+    capacity::copies(&fleet, &workloads::sizes(&fleet).1, pod, intent, swap_sizes)
 }
 
 fn notes(fleet: &Fleet, dense: &[&Members], pools: &[PoolPlan], question: &Question) -> Vec<String> {

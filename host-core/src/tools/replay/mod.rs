@@ -13,6 +13,7 @@ pub use post_mortem::{Footprint, RunnerUp};
 use serde::Serialize;
 
 use crate::base::api::{Cause, Level};
+use crate::decide::account::Account;
 use crate::decide::config::Mode;
 use crate::decide::decision::{Action, Decision, PodWarning, Victim};
 use crate::node::sample::Sample;
@@ -128,11 +129,14 @@ pub struct Stance {
     pub action: Action,
     /// The limit of each brake, by a pod's `namespace/name` or a daemon's cgroup.
     pub brakes: BTreeMap<String, u64>,
+    /// Whom it charges. A recording does not keep the agent's.
+    #[serde(skip)]
+    pub account: Option<Account>,
 }
 
 impl From<Decided> for Stance {
     fn from(Decided { level, signal, cause, available_bytes, action, brakes, .. }: Decided) -> Stance {
-        Stance { level, signal, cause, available_bytes, action, brakes }
+        Stance { level, signal, cause, available_bytes, action, brakes, account: None }
     }
 }
 
@@ -189,7 +193,7 @@ pub fn replay(recording: &Recording, mut contenders: Vec<Contender>) -> Result<R
                 let decided = Decided::new(&decision, &round.sample);
                 note_action(&mut outcome.first_action, seconds, &decided, Some(&decision), &round.sample);
                 outcome.note(seconds, &decided, &header, &round.decided);
-                policies.push(decided.into());
+                policies.push(Stance { account: Account::of(&decision), ..decided.into() });
             }
         }
         replay.timeline.push(Moment {

@@ -55,19 +55,33 @@ impl Inquiry {
     async fn exported(mut self, worker: &Worker) -> Result<Exported, Failure> {
         let Souvenir::File(kind) = self.souvenir else { return self.link(worker).await };
         if matches!(kind, Export::Config | Export::Test) {
-            self.question.policies = vec![self.policy];
+            self.question.policies = vec![self.policy.clone()];
         }
-        let mut exported = export(worker, kind, &self.scene.source, self.question).await?;
-        let is_a_round = self.scene.source.recording.is_some() && kind != Export::Config;
+        let (source, second) = self.shown_round(worker).await?;
+        let mut exported = export(worker, kind, &source, self.question).await?;
         exported.caveats.extend(
-            is_a_round.then(|| {
-                "This is the one round that \"Right now\" shows, with no growth and no rates.".into()
+            second.filter(|_| kind != Export::Config).map(|second| {
+                format!("This is the one round at {second:.1} s, with no growth and no rates.")
             }),
         );
         Ok(exported)
     }
 
+    /// The node that was last looked at and, if it is a round of a recording, its time.
+    async fn shown_round(&self, worker: &Worker) -> Result<(Source, Option<f64>), Failure> {
+        let source = &self.scene.source;
+        let Some((recording, round)) = source.recording.clone() else {
+            return Ok(((**source).clone(), None));
+        };
+        let times = FilesRequest::Replay(Question { policies: Vec::new(), ..self.question.clone() });
+        let timeline: Timeline = worker.files(times, &[recording]).await?;
+        let second = self.second.filter(|_| self.linked_tab == Tab::Replay);
+        let round = second.map_or(round, |second| timeline.round_at(second));
+        Ok((loading::moment(worker, source, round).await?, Some(timeline.seconds(round))))
+    }
+
     async fn link(self, worker: &Worker) -> Result<Exported, Failure> {
+        let (source, shown_second) = self.shown_round(worker).await?;
         let Inquiry { scene, question, linked_tab: tab, second, .. } = self;
         let mut link =
             Link { hidden: scene.hidden.clone(), pod: question.pod.clone(), tab, second, ..Link::default() };
@@ -76,26 +90,27 @@ impl Inquiry {
             .values()
             .map(|file| format!("Your {file} is not in the link: send it along."))
             .collect();
+        caveats.extend(scene.setup.config.is_some().then(|| {
+            "The link holds your config as it applies to this node: its policy, its settings, and the guard rails \
+             and grants that concern these pods."
+                .into()
+        }));
         if let Some(example) = scene.source.example {
             link.example = Some(example.name.into());
             link.round = scene.source.recording.as_ref().map(|(_, round)| *round);
             link.setup = scene.setup;
         } else {
-            let mut source = (*scene.source).clone();
             link.setup = question.setup.clone();
-            if let Some((recording, round)) = scene.source.recording.clone() {
-                let times = FilesRequest::Replay(Question { policies: Vec::new(), ..question.clone() });
-                let timeline: Timeline = worker.files(times, &[recording]).await?;
-                let round =
-                    second.filter(|_| tab == Tab::Replay).map_or(round, |second| timeline.round_at(second));
-                source = loading::moment(worker, &source, round).await?;
-                link.second = Some(timeline.seconds(round));
-                caveats.extend(link.second.map(link::one_round_caveat));
-            }
+            link.second = shown_second;
+            caveats.extend(shown_second.map(link::one_round_caveat));
             if tab == Tab::Replay {
                 link.tab = Tab::Now;
             }
             link.capture = Some(export(worker, Export::Original, &source, question).await?.text);
+        }
+        if link.setup.config.is_some() {
+            let narrow = FilesRequest::Narrow(link.setup.clone());
+            link.setup.config = worker.files(narrow, slice::from_ref(&source.capture)).await?;
         }
         let location = gloo::utils::window().location();
         // The token of `swapwarden playground` is a secret, and lasts for one run.

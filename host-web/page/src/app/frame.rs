@@ -176,7 +176,7 @@ impl App {
                 <GrowthView growth={growth.clone()} view={view.clone()} {on_pod}/>
             },
             (Tab::Fit, Some(Ok(Content::Fit(fit))), _) => html! {
-                <FitView fit={fit.clone()} view={view.clone()} {on_pod}/>
+                <FitView fit={fit.clone()} view={view.clone()} intent={scene.setup.density} jumps={self.jumps} edit={link.callback(Message::Edit)} {on_pod}/>
             },
             (_, Some(Err(cause)), _) => {
                 html! { <section class="card empty"><p>{sentence(cause)}</p></section> }

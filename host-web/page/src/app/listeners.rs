@@ -11,9 +11,12 @@ use crate::controls::open::listed;
 
 /// Dropping, pasting and undoing work anywhere on the page.
 pub fn listen(link: &Scope<App>) -> Vec<EventListener> {
-    fn is_typing(event: &Event) -> bool {
+    fn is_in(event: &Event, selector: &str) -> bool {
         let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
-        target.is_some_and(|target| target.matches("textarea, input[type=text]").unwrap_or(false))
+        target.is_some_and(|target| target.matches(selector).unwrap_or(false))
+    }
+    fn is_typing(event: &Event) -> bool {
+        is_in(event, "textarea, input[type=text]")
     }
     fn files(transfer: Option<DataTransfer>) -> Option<Message> {
         Some(listed(transfer?.files())).filter(|files| !files.is_empty()).map(Message::Files)
@@ -38,7 +41,9 @@ pub fn listen(link: &Scope<App>) -> Vec<EventListener> {
             files(pasted.clone()).or_else(|| pasted?.get_data("text").ok().map(Message::Paste))
         }),
         on("keydown", |event| {
-            let key = event.dyn_ref::<KeyboardEvent>().filter(|_| !is_typing(event))?;
+            // The browser's own undo would change the text of a value that has been taken, and not the value.
+            let is_ours = !is_typing(event) || is_in(event, "[data-taken=true]");
+            let key = event.dyn_ref::<KeyboardEvent>().filter(|_| is_ours)?;
             match (key.ctrl_key() || key.meta_key(), key.shift_key(), key.key().to_lowercase().as_str()) {
                 (true, false, "z") => Some(Message::Undo),
                 (true, true, "z") | (true, false, "y") => Some(Message::Redo),

@@ -23,8 +23,8 @@ use crate::worker::{Failure, Worker};
 pub enum Arrival {
     /// It shows this scene.
     Scene(Box<Scene>, Focus),
-    /// It asks which of these nodes the files should be read for.
-    Choice(Vec<File>, Vec<String>),
+    /// It keeps the files in this scene, and asks which of these nodes they should be read for.
+    Choice(Box<Scene>, Vec<File>, Vec<String>),
 }
 
 /// Where to look in a new scene. `None` leaves that as it is.
@@ -161,15 +161,19 @@ pub async fn own_files(
     }
     let all = [scene.pieces.0.to_vec(), data].concat();
     let opened = open(worker, &all, Opening { earlier: scene.pieces.0.len(), ..opening }).await?;
-    if !opened.nodes.is_empty() {
-        return Ok(Arrival::Choice(files, opened.nodes));
-    }
     scene.setup.config = opened.config.clone().or(scene.setup.config);
     let pieces = Pieces(Rc::new(opened.pieces.iter().map(|&index| all[index].clone()).collect()));
     Ok(match source(&all, &opened) {
         Some(source) => Arrival::at_first_tab(Scene { pieces, ..scene.with_source(source) }),
         None if opened.pieces.is_empty() => Arrival::Scene(scene.into(), Focus::default()),
-        None => Arrival::Scene(Scene { pieces, awaits_pods: true, ..scene }.into(), Focus::default()),
+        None if opened.nodes.is_empty() => {
+            let awaited = Some("Add the output of `kubectl get pods -A -o json`");
+            Arrival::Scene(Scene { pieces, awaited, ..scene }.into(), Focus::default())
+        }
+        None => {
+            let awaited = Some("That has several nodes: add the Node or the summary of one");
+            Arrival::Choice(Scene { pieces, awaited, ..scene }.into(), files, opened.nodes)
+        }
     })
 }
 

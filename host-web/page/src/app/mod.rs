@@ -274,7 +274,10 @@ impl App {
             self.policies = policies.into();
         }
         match arrival {
-            Some(Arrival::Choice(files, nodes)) => (self.dialog, self.choice) = (true, Some((files, nodes))),
+            Some(Arrival::Choice(scene, files, nodes)) => {
+                self.change(false, |history| history.apply(Edit::once(|now| *now = *scene)));
+                (self.dialog, self.choice) = (true, Some((files, nodes)));
+            }
             Some(Arrival::Scene(scene, Focus { pod, tab, second, is_linked })) => {
                 self.history.get_or_insert_with(|| History::new((*scene).clone()));
                 self.change(is_linked, |history| history.apply(Edit::once(|now| *now = *scene)));

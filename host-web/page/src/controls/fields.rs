@@ -120,6 +120,7 @@ pub fn Field(props: &FieldProps) -> Html {
         }
     });
     let value = draft.as_deref().unwrap_or(&props.text).to_owned();
+    let taken = draft.is_none().to_string();
     let oninput = move |event: InputEvent| draft.set(Some(typed(&event)));
     let onchange = commit.reform(|event: Event| Entry { text: typed(&event), slider: None });
     let name = format!("{} {about}", props.id);
@@ -128,9 +129,9 @@ pub fn Field(props: &FieldProps) -> Html {
     let control = html! {
         <>
             if let Some(placeholder) = props.lines.clone() {
-                <textarea {id} rows="2" spellcheck="false" {placeholder} {value} aria-invalid={invalid} {oninput} {onchange}/>
+                <textarea {id} rows="2" spellcheck="false" {placeholder} {value} aria-invalid={invalid} data-taken={taken} {oninput} {onchange}/>
             } else {
-                <input {id} type="text" spellcheck="false" autocomplete="off" {value} aria-invalid={invalid} {oninput} {onchange}/>
+                <input {id} type="text" spellcheck="false" autocomplete="off" {value} aria-invalid={invalid} data-taken={taken} {oninput} {onchange}/>
             }
             if let Some(track) = &props.track { {slider(props, track, commit)} }
             if let Some(error) = &*error { <p class="invalid" role="alert">{sentence(error)}</p> }

@@ -89,7 +89,14 @@ pub fn in_replay(timeline: &Timeline, round: usize, leading: &str) -> Html {
     );
     let does = match stance.brakes.keys().next().filter(|_| stance.victim.is_none()) {
         Some(braked) => html! { <>{subject(policy)}{" brakes "}<em>{pod_name(braked)}</em>{"."}</> },
+        None if stance.act == Act::None => html!(format!("{} has nothing to do now.", subject(policy))),
         None => clause(policy, stance.act, stance.victim.as_ref()),
     };
-    line([html!(state), does])
+    let evicted = timeline.first(&timeline.agent, |stance| stance.victim.as_ref()).map(|(seconds, pod)| {
+        let verb = if timeline.is_enforced { "evicted" } else { "would have evicted" };
+        html! { <>{format!("The agent {verb} ")}<em>{pod_name(pod)}</em>{format!(" at {seconds:.1} s.")}</> }
+    });
+    let is_said = stance.victim.is_some()
+        && timeline.agent.stances[round].as_ref().is_some_and(|agent| agent.victim == stance.victim);
+    line([html!(state), does].into_iter().chain(evicted.filter(|_| !is_said)))
 }

@@ -2,22 +2,25 @@
 
 use std::rc::Rc;
 
-use playground_model::view::{Fit, View, Warmth};
+use playground_model::view::{Copies, Fit, View, Warmth};
 use plotters::prelude::*;
 use swapwarden_core::base::text::{human, printable};
+use swapwarden_core::tools::plan::Intent;
 use yew::prelude::*;
 
 use super::chart::{self, chart, sample, use_width};
 use super::{more, swatch};
 use crate::controls::fields::typed;
+use crate::controls::intent;
 use crate::controls::pod::chooser;
+use crate::scene::Edit;
 use crate::words::{percent, pod_name};
 
 const ROWS: usize = 10;
 const HEIGHT: u32 = 230;
 const ASSUMPTIONS: [&str; 4] = [
-    "The pod and its like are under density, with the largest factor that the node carries. The other pods stay in RAM.",
-    "A fifth of the dense pods are in use at once, and need all their memory then. The rest keep only their hot memory in RAM.",
+    "The pod and its like are under density. The factor is your config's, or else the largest that the node carries. The other pods stay in RAM.",
+    "A dense pod that is in use needs all its memory. The rest keep only their hot memory in RAM.",
     "The node is full where its RAM or swap runs out, or where the scheduler would refuse the pod.",
     "Where nothing has measured an idle pod, the low end takes a tenth of it as hot, and the high end a fiftieth.",
 ];
@@ -26,6 +29,10 @@ const ASSUMPTIONS: [&str; 4] = [
 pub struct Props {
     pub fit: Rc<Fit>,
     pub view: Rc<View>,
+    pub intent: Intent,
+    /// How often the scene was replaced as a whole.
+    pub jumps: usize,
+    pub edit: Callback<Edit>,
     pub on_pod: Callback<String>,
 }
 
@@ -34,17 +41,24 @@ fn count(least: u64, most: u64) -> String {
 }
 
 #[component]
-pub fn FitView(Props { fit, view, on_pod }: &Props) -> Html {
+pub fn FitView(Props { fit, view, intent, jumps, edit, on_pod }: &Props) -> Html {
     let frame = use_node_ref();
     let width = use_width(&frame);
-    let (slid, expanded) = (use_state_eq(|| None::<f64>), use_state(|| false));
-    let wanted = slid.unwrap_or(view.node.swap.unwrap_or(0) as f64);
-    let distance = |swap: u64| (swap as f64 - wanted).abs();
-    let nearest = fit.copies.iter().min_by(|a, b| distance(a.0).total_cmp(&distance(b.0)));
-    let Some((&(swap, least, most), &(largest, ..))) = nearest.zip(fit.copies.last()) else { return html!() };
-    let (_, without_least, without_most) = fit.copies[0];
-    let step = fit.copies.windows(2).map(|pair| pair[1].0 - pair[0].0).max().unwrap_or(1);
-    let oninput = move |event: InputEvent| slid.set(typed(&event).parse().ok());
+    let (slid, expanded) = (use_state_eq(|| None::<u64>), use_state(|| false));
+    use_effect_with((view.node.swap, *jumps), {
+        let slid = slid.clone();
+        move |_| slid.set(None)
+    });
+    let wanted = slid.or(view.node.swap).unwrap_or(0);
+    let nearest = fit.copies.iter().enumerate().min_by_key(|(_, one)| one.swap.abs_diff(wanted));
+    let Some((stop, &Copies { swap, least, most, factor })) = nearest else { return html!() };
+    let Copies { least: without_least, most: without_most, .. } = fit.copies[0];
+    let oninput = {
+        let fit = fit.clone();
+        move |event: InputEvent| {
+            slid.set(typed(&event).parse().ok().and_then(|stop: usize| Some(fit.copies.get(stop)?.swap)))
+        }
+    };
     let rows = if *expanded { fit.pods.len() } else { ROWS };
     let whole = fit.pods.first().map_or(1.0, |pod| pod.hot as f64 + pod.cold as f64 + pod.unknown as f64);
     let shown = fit.pods.iter().enumerate().filter(|(index, pod)| *index < rows || pod.key == fit.pod);
@@ -60,13 +74,14 @@ pub fn FitView(Props { fit, view, on_pod }: &Props) -> Html {
                 </div>
                 <p class="hint">{format!("With no swap, {} would. Drag the slider to try another size.", count(without_least, without_most))}</p>
                 <div ref={frame} class="frame">{curve(fit, swap, width)}</div>
-                <input id="fit-swap" type="range" min="0" step={step.to_string()} max={largest.to_string()} value={swap.to_string()} aria-label="Swap" aria-valuetext={human(swap)} {oninput}/>
-                if fit.copies.iter().any(|(_, least, most)| least != most) {
+                <input id="fit-swap" type="range" min="0" max={(fit.copies.len() - 1).to_string()} value={stop.to_string()} aria-label="Swap" aria-valuetext={human(swap)} {oninput}/>
+                if fit.copies.iter().any(|one| one.least != one.most) {
                     <ul class="legend">
                         <li>{sample(Some(chart::line(4).1))}{"if an idle pod keeps a tenth in RAM"}</li>
                         <li>{sample(Some(chart::line(3).1))}{"if it keeps a fiftieth"}</li>
                     </ul>
                 }
+                <div class="intent">{intent::controls(*intent, factor, fit.active, edit)}</div>
             </section>
             <section class="card" id="warmth">
                 <div class="card-head">
@@ -106,17 +121,17 @@ fn row(pod: &Warmth, whole: f64, chosen: bool, on_pod: &Callback<String>) -> Htm
 }
 
 fn curve(fit: &Fit, swap: u64, width: u32) -> Html {
-    let largest = fit.copies.last().map_or(1, |one| one.0).max(1) as f64;
-    let most = fit.copies.iter().map(|one| one.2).max().unwrap_or(0).max(5) as f64;
+    let largest = fit.copies.last().map_or(1, |one| one.swap).max(1) as f64;
+    let most = fit.copies.iter().map(|one| one.most).max().unwrap_or(0).max(5) as f64;
     let (unit, name) = chart::unit(largest);
     chart((width, HEIGHT), "How many more pods fit, by the size of swap", |area| {
         let mut plot = chart::axes(area, (largest / unit, name), (most, ""))?;
         plot.draw_series(LineSeries::new(
-            fit.copies.iter().map(|one| (one.0 as f64 / unit, one.2 as f64)),
+            fit.copies.iter().map(|one| (one.swap as f64 / unit, one.most as f64)),
             chart::line(3).0,
         ))?;
         plot.draw_series(LineSeries::new(
-            fit.copies.iter().map(|one| (one.0 as f64 / unit, one.1 as f64)),
+            fit.copies.iter().map(|one| (one.swap as f64 / unit, one.least as f64)),
             chart::line(4).0,
         ))?;
         let now = plot.backend_coord(&(swap as f64 / unit, 0.0)).0.to_string();

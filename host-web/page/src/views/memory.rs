@@ -48,8 +48,8 @@ fn users(pods: &[&Pod], figure: fn(&Pod) -> Option<u64>, used: Option<u64>) -> V
 
 pub fn memory(view: &View) -> Html {
     let (node, pods) = (&view.node, by_prominence(view));
-    let used =
-        node.ram.zip(node.available).map(|(ram, left)| ram.saturating_sub(left).saturating_sub(node.balloon));
+    let taken = node.ram.zip(node.available).map(|(ram, left)| ram.saturating_sub(left));
+    let used = taken.map(|bytes| bytes.saturating_add(node.overdrawn).saturating_sub(node.balloon));
     let mut ram = users(&pods, |pod| pod.ram, used);
     ram.extend([
         segment("balloon", "balloon", node.balloon),

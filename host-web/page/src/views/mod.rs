@@ -1,5 +1,6 @@
 //! The pictures. The Content-Security-Policy allows no inline style, so lengths are attributes in SVG.
 
+mod account;
 mod chart;
 mod courses;
 pub mod export;

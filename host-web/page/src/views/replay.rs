@@ -8,7 +8,7 @@ use swapwarden_core::base::api::Level;
 use yew::prelude::*;
 
 use super::chart::{self, GUTTER, chart, sample, use_width};
-use super::{badge, courses, swatch};
+use super::{account, badge, courses, swatch};
 use crate::controls::fields::typed;
 use crate::words::{self, pod_name, sentence};
 
@@ -63,12 +63,13 @@ pub fn ReplayView(Props { timeline, now, on_scrub, on_open }: &Props) -> Html {
                 </div>
                 {for tracks.iter().map(|(class, name, track)| stance(sample(*class), name, track, round, *seconds))}
             </section>
+            {account::card(timeline, round)}
             {courses::card(timeline, now, width)}
             <section class="card reasons" id="first-actions">
                 <h2>{"When each first acts"}</h2>
                 <dl>
                     {for tracks.iter().map(|(_, name, track)| html! {
-                        <><dt>{name}</dt><dd>{track.first_action.as_ref().map_or("Never.".into(), |(at, why)| format!("At {at:.1} s. {}", sentence(why)))}</dd></>
+                        <><dt>{name}</dt><dd>{first_acts(timeline, track)}</dd></>
                     })}
                 </dl>
             </section>
@@ -76,11 +77,21 @@ pub fn ReplayView(Props { timeline, now, on_scrub, on_open }: &Props) -> Html {
     }
 }
 
+fn first_acts(timeline: &Timeline, track: &Track) -> String {
+    let brake = timeline.first(track, |stance| words::brakes(&stance.brakes));
+    let brake = brake.map(|(at, brakes)| format!("At {at:.1} s: {brakes}."));
+    let victim = timeline.first(track, |stance| stance.victim.as_deref());
+    let act = victim.map_or(words::act(Act::Hold).into(), |(_, pod)| format!("Evicts {}", pod_name(pod)));
+    let action =
+        track.first_action.as_ref().map(|(at, why)| format!("At {at:.1} s: {act}. {}", sentence(why)));
+    brake.into_iter().chain(action).reduce(|first, then| format!("{first} {then}")).unwrap_or("Never.".into())
+}
+
 fn stance(sample: Html, name: &str, track: &Track, round: usize, seconds: f64) -> Html {
     html! {
         <div class="stance" data-policy={name.to_owned()}>
             <h3>{sample}{name}</h3>
-            if let Some(Some(Stance { level, available, act, victim, brakes })) = track.stances.get(round) {
+            if let Some(Some(Stance { level, available, act, victim, brakes, .. })) = track.stances.get(round) {
                 {badge(*level, *available)}
                 <span><b>{words::size(*available)}</b>{" left"}</span>
                 <span class={classes!("act", victim.is_some().then_some("evicts"))}>

@@ -177,6 +177,16 @@ impl<'a> Account<'a> {
         self.at_least(part).find(|one| one.pod().is_some_and(|one| one.id == pod.id)).map(|one| one.bytes)
     }
 
+    /// How far back it reaches, and what it charges to no pod. Each pod's charge is a term of its place.
+    pub fn terms(&self) -> Vec<Term> {
+        let outside = total(self.charges.iter().filter(|one| one.pod().is_none()).map(|one| one.bytes));
+        let terms = [
+            Term::context("charged-over", Figure::Seconds(self.seconds)),
+            Term::context("charge-outside-pods", Figure::size(Some(outside))),
+        ];
+        if self.charges.is_empty() { Vec::new() } else { terms.into() }
+    }
+
     /// Such as `1.4Gi in 35 s, and rising`.
     pub fn amount(&self, bytes: u64) -> String {
         let time = match rounded(self.seconds).max(1) {

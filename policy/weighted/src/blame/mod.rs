@@ -48,6 +48,8 @@ pub struct Case<'a> {
     is_sure: bool,
     /// Empty unless the node thrashes: near exhaustion, the victims fault too.
     faulters: Vec<Faulter<'a>>,
+    /// The only trouble is that more chosen pods are at work than fit. They wait, and nobody goes for that.
+    is_busy: bool,
     /// The RAM that would end the thrashing.
     missing: u64,
 }
@@ -79,6 +81,7 @@ impl<'a> Case<'a> {
 
         let thrashes = assessment.conditions.iter().any(|condition| condition == thrashing::SIGNAL);
         let faulters = if thrashes { thrashing::faulters(snapshot, &assessment.carry) } else { Vec::new() };
+        let is_busy = assessment.signal == thrashing::SIGNAL && faulters.iter().any(Faulter::has_to_wait);
         // Pods that wake take RAM from others as they read their memory back. Otherwise something else has squeezed them.
         let lost = total(snapshot.pods.iter().map(Pod::swap_gain_bytes));
         let have_woken = total(faulters.iter().map(|one| one.pod.swap_fall_bytes())) >= lost / 4;
@@ -102,10 +105,13 @@ impl<'a> Case<'a> {
                 && assessment.signal == thrashing::SIGNAL
                 && (has_evicted || one.seconds > short_seconds + STEADY_SECONDS)
         };
+        let is_their_arrival = |one: &Account| {
+            is_busy && one.charges.first().and_then(Charge::pod).is_some_and(Pod::may_be_offloaded)
+        };
         let mut account = match explains(rising.total()) {
             true => rising.clone(),
             false => Some(books.latest(taken))
-                .filter(|one| !one.is_outweighed() && !is_too_old(one))
+                .filter(|one| !one.is_outweighed() && !is_too_old(one) && !is_their_arrival(one))
                 .unwrap_or_default(),
         };
         let still_rises = |one: Charge| one.pod().is_none_or(|pod| rising.of(pod, 0.0).is_some());
@@ -140,6 +146,7 @@ impl<'a> Case<'a> {
             urgent,
             is_sure,
             faulters,
+            is_busy,
             missing,
         }
     }
@@ -152,7 +159,13 @@ impl<'a> Case<'a> {
     /// The cause, and a clause that explains it.
     pub fn cause(&self) -> (Cause, Option<String>) {
         let Some(lead) = self.account.charges.first() else {
-            return if self.culprits().is_empty() { sizes_alone::cause(self) } else { (Cause::Pods, None) };
+            return match self.culprits().is_empty() {
+                true if self.is_busy => {
+                    (Cause::Pods, Some("more offloaded pods are at work than fit, so they wait".into()))
+                }
+                true => sizes_alone::cause(self),
+                false => (Cause::Pods, None),
+            };
         };
         let mut clause = self.account.describe();
         let Party::Outside(cause, _) = lead.party else { return (Cause::Pods, Some(clause)) };
@@ -185,7 +198,7 @@ impl<'a> Case<'a> {
                 words: "a brake from an earlier agent".into(),
                 has_grown: true,
             });
-            let faulters = self.faulters.iter().map(|one| Culprit {
+            let faulters = self.faulters.iter().filter(|one| !one.has_to_wait()).map(|one| Culprit {
                 pod: one.pod,
                 words: one.describe(),
                 has_grown: false,

@@ -25,7 +25,7 @@ impl<'a> Case<'a> {
     pub fn offenders(&self) -> Vec<Offender> {
         let (culprits, is_strict) = (self.culprits(), self.settings.priority == Priority::Strict);
         let others = match (culprits.is_empty(), is_strict) {
-            (true, _) if self.account.charges.is_empty() => self.over_their_request(),
+            (true, _) if self.account.charges.is_empty() && !self.is_busy => self.over_their_request(),
             (true, _) => Vec::new(),
             (false, true) => self.standing_out(self.snapshot.pods.iter()),
             (false, false) => self.stand_ins(&culprits),

@@ -21,6 +21,9 @@ pub fn rank(case: &Case) -> Vec<RankedPod> {
     charges.dedup_by_key(|charge| charge.id);
     let charge =
         |id: u32| charges.binary_search_by_key(&id, |charge| charge.id).ok().map(|index| &charges[index]);
+    let charged = case.account.charges.iter().filter(|_| assessment.level != Level::None);
+    let mut gains: Vec<(u32, u64)> = charged.filter_map(|one| Some((one.pod()?.id, one.bytes))).collect();
+    gains.sort_unstable();
     // With no offender, hard pressure takes the first pod.
     let enough =
         (charges.is_empty() && assessment.level == Level::Hard).then(|| case.enough(snapshot.pods.iter()));
@@ -48,7 +51,10 @@ pub fn rank(case: &Case) -> Vec<RankedPod> {
         let at_limit = paging::stall_at_own_limit(settings, pod)
             .map(|percent| format!("stalls {}% at its own limit", rounded(percent)));
         scored.iter().chain(&at_limit).for_each(|words| reason.extend(["; ", words]));
-        place
+        gains
+            .binary_search_by_key(&pod.id, |&(id, _)| id)
+            .into_iter()
+            .fold(place, |place, index| place.context("charge", Figure::size(Some(gains[index].1))))
             .context("swap-allowance", Figure::size(Some(settings.swap.allowance(node, pod))))
             .context("reachable-swap", Figure::size(Some(pod_reachable_swap(&settings.swap, node, pod))))
             .because(reason)

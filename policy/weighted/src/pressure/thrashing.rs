@@ -22,6 +22,8 @@ const LULL_SECONDS: f64 = 10.0;
 const READ_AHEAD: f64 = 1.1;
 /// The reading of a pod that has been squeezed counts this many times less.
 const SQUEEZED: u64 = 32;
+/// A pod thrashes alone if it has twice the faults of all others together.
+const ALONE_PERCENT: u64 = 67;
 /// Each takes four of the 256 numbers that a policy may carry.
 const MOST_READERS: usize = 48;
 /// Nothing shows how much page cache a pod lacks. It is taken to be what it reads in this time.
@@ -179,6 +181,11 @@ pub struct Faulter<'a> {
 }
 
 impl Faulter<'_> {
+    /// A pod that was chosen for swap may have to wait for it, unless it thrashes alone and beyond its request.
+    pub fn has_to_wait(&self) -> bool {
+        self.pod.may_be_offloaded() && !(self.percent >= ALONE_PERCENT && excess::is_over(self.pod))
+    }
+
     pub fn describe(&self) -> String {
         let evidence = self.evidence.map_or(String::new(), |(read, pool)| {
             format!(" ({} read back where {} would do once)", human(read), human(pool))
