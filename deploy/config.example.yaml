@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=config.schema.json
-# docs/config.md explains each key. Check a file with: swapwarden agent --check-config --config FILE
+# docs/config.md lists the keys, and the schema explains them. Check a file with: swapwarden agent --check-config --config FILE
 apiVersion: swapwarden.io/v1
 kind: Config
 

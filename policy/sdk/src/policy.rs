@@ -53,7 +53,7 @@ pub trait Policy {
         None
     }
 
-    /// The cold memory to push out now. It is asked only where the config has `offload.pods`.
+    /// The cold memory to push out now. It is asked only where the config has `density` or `offload.pods`.
     fn offload(
         _settings: &Self::Settings,
         _snapshot: &Snapshot,

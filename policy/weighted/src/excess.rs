@@ -66,6 +66,11 @@ pub fn is_pressed(brake: Brake) -> bool {
     brake.idle_seconds < SETTLED_SECONDS
 }
 
+/// Only a pod that has grown is known to be of a workload.
+pub fn are_replicas(one: &Pod, other: &Pod) -> bool {
+    one.workload().is_some() && (&one.namespace, one.workload()) == (&other.namespace, other.workload())
+}
+
 pub fn name(pod: &Pod) -> String {
     format!("{}/{}", pod.namespace, pod.name)
 }

@@ -53,6 +53,11 @@ pub fn assess(settings: &Settings, snapshot: &Snapshot) -> Assessment {
     let mut assessment = found.clone();
     if found.level == Level::None {
         assessment.reason.extend(thrashing.remark.map(|remark| format!("; {remark}")));
+        // The room that is left is kept for the other pods, and not for new ones.
+        if snapshot.pods.iter().any(Pod::is_frozen) {
+            assessment.watch();
+            assessment.reason += "; that is only because a pod is frozen";
+        }
     } else {
         let case = Case::new(settings, snapshot, &found);
         let (cause, clause) = case.cause();

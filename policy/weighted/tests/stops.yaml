@@ -113,3 +113,30 @@ steps:
   - pods: {index: {growth: 40Mi/s}}
     for: 2s
     expect: {frozen: [leak], capped: [leak]}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a node is not calm while it has room only because a pod is frozen
+protect: {pods: [keep]}
+node: {ram: 16Gi}
+pods:
+  index: {request: 12Gi, ram: 8Gi}
+  leak: {request: 512Mi, ram: 3Gi, brakedAt: 3Gi, frozen: true, labels: {keep: "yes"}}
+for: 2s
+throughout: {level: soft, victim: none}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a replica that grew earlier is braked with those that are the cause now
+node: {ram: 16Gi}
+pods:
+  index: {request: 12Gi, ram: 12Gi}
+  one: {request: 256Mi, ram: 1Gi, owner: Deployment, ownerName: api}
+  two: {request: 256Mi, ram: 1Gi, owner: Deployment, ownerName: api}
+for: 10s
+steps:
+  - pods: {two: {ram: 1100Mi}}
+    for: 60s
+  - pods: {one: {growth: 20Mi/s}}
+    for: 63s
+    expect: {braked: [one, two], offenders: [one]}

@@ -14,7 +14,7 @@ use crate::support::control_plane::{ControlPlane, tools};
 use crate::support::{Run, binary, eventually, repository, swapwarden, write};
 
 /// Other tests run these, or `make lab` and its like do.
-const RUN_ELSEWHERE: [&str; 4] = ["writing-a-policy.md", "playground.md", "lab.md", "performance.md"];
+const RUN_ELSEWHERE: [&str; 3] = ["writing-a-policy.md", "playground.md", "performance.md"];
 const MUTATING_POLICIES: &str =
     "--feature-gates MutatingAdmissionPolicy=true --runtime-config admissionregistration.k8s.io/v1beta1=true";
 
@@ -116,7 +116,8 @@ fn every_link_leads_somewhere() {
         kept.replace(' ', "-").replace(|character: char| !character.is_alphanumeric() && character != '-', "")
     };
     let mut broken = Vec::new();
-    for (path, page) in pages() {
+    let of_the_lab = ["README.md", "scenarios.md"].map(|name| repository("tests/lab").join(name));
+    for (path, page) in pages().into_iter().chain(of_the_lab.map(|path| (path.clone(), fs::read_to_string(path).unwrap()))) {
         for link in page
             .split("](")
             .skip(1)

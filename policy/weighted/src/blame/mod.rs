@@ -103,7 +103,7 @@ impl<'a> Case<'a> {
             let has_evicted = history.seconds_since_eviction.is_some_and(|seconds| seconds < short_seconds);
             have_woken
                 && assessment.signal == thrashing::SIGNAL
-                && (has_evicted || one.seconds > short_seconds + STEADY_SECONDS)
+                && one.seconds > short_seconds + if has_evicted { 0.0 } else { STEADY_SECONDS }
         };
         let is_their_arrival = |one: &Account| {
             is_busy && one.charges.first().and_then(Charge::pod).is_some_and(Pod::may_be_offloaded)

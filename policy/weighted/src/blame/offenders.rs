@@ -81,9 +81,7 @@ impl<'a> Case<'a> {
             culprits.iter().map(|one| one.pod).min_by_key(|pod| (importance(pod), &pod.namespace, &pod.name));
         // What one replica has done, the others can do too.
         let is_alike = |pod: &&Pod| {
-            let shares_line =
-                |one: &Culprit| (&one.pod.namespace, one.pod.workload()) == (&pod.namespace, pod.workload());
-            culprits.iter().any(|one| one.pod.id == pod.id || (pod.workload().is_some() && shares_line(one)))
+            culprits.iter().any(|one| one.pod.id == pod.id || excess::are_replicas(pod, one.pod))
         };
         let Some(least) = least.filter(|_| culprits.iter().all(|one| !one.pod.was_reprieved())) else {
             return Vec::new();

@@ -79,6 +79,9 @@ fn pods<'a>(case: &Case<'a>) -> Vec<Suspect<'a>> {
             }
             (_, Some(risen), _) => format!("it has grown by {}", rising.amount(risen)),
             (.., Some(culprit)) => format!("it has {}", culprit.words),
+            _ if culprits.iter().any(|one| one.has_grown && excess::are_replicas(pod, one.pod)) => {
+                "it has grown too, and its replicas are the cause".into()
+            }
             _ if whole_bytes(rate * LEAD_SECONDS) > headroom.bytes() => {
                 format!("it grows by {}", per_second(rate))
             }
