@@ -15,7 +15,7 @@ use crate::node::sample::{PodSample, Sample};
 /// All steps of one round together take at most this, or a hundredth of RAM if that is more.
 const ROUND_BYTES: u64 = 256 << 20;
 
-/// Under pressure a pod must have been idle for this long to be offloaded, or wait for the disk as it is.
+/// Under pressure only a pod that has been idle for this long is offloaded. Any other would read it back.
 const IDLE_SECONDS: f64 = 10.0;
 /// The reading that marks each pod for which [`may_be_offloaded`] holds.
 pub const OFFLOADABLE: &str = "offloadable";
@@ -56,15 +56,9 @@ pub fn bound_offload(
     let reading = |step: &OffloadStep, name| reading(&snapshot.pods[step.id as usize].extras, name);
     let bounded = steps.iter().filter(|step| reading(step, OFFLOADABLE).is_some()).map(|step| {
         let pod = &sample.pods[step.id as usize];
-        let faults = snapshot.pods[step.id as usize].usage.major_faults_per_second;
-        let is_spared = match level {
-            Level::None => false,
-            Level::Soft if faults > Some(0.0) => false,
-            Level::Soft | Level::Hard => reading(step, IDLE) < Some(IDLE_SECONDS),
-        };
-        let (own, why) = match is_spared {
-            true => (0, "the node is under pressure, and it is not idle"),
-            false => (allowance_left(pod), "its swap allowance has no more room"),
+        let (own, why) = match level == Level::None || reading(step, IDLE) >= Some(IDLE_SECONDS) {
+            true => (allowance_left(pod), "its swap allowance has no more room"),
+            false => (0, "the node is under pressure, and it is not idle"),
         };
         let why = if own < left { why } else { why_no_more };
         let bytes = step.bytes.min(own).min(left);

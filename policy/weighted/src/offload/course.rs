@@ -6,9 +6,9 @@ use std::cmp::Reverse;
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::{rounded, whole_bytes};
 
+use crate::Settings;
 use crate::pressure::headroom::pod_reachable_swap;
 use crate::pressure::paging::{Waiting, page_size};
-use crate::{Settings, excess};
 
 /// A pod that has rested for less than the first is in use. Up to the second it is between a user's clicks, and gives
 /// only where RAM is short. One that has had no rest for that long is never idle.
@@ -121,16 +121,9 @@ impl<'a> Course<'a> {
         }
     }
 
-    /// The longest idle comes first, and of those in use the one that has the most still to read back.
-    pub fn turn(&self) -> (Reverse<u64>, Reverse<u64>, &'a str, &'a str) {
-        let Course { pod, idle, .. } = *self;
-        let idle = rounded(idle.unwrap_or(0.0));
-        (Reverse(idle), Reverse(pod.swapped_out_bytes()), &pod.namespace, &pod.name)
-    }
-
-    /// Whether it waits for the disk as it is, and is owed no more than it has in RAM and swap.
-    pub fn is_waking(&self) -> bool {
-        self.quiet == 0.0 && self.room >= MIB && !excess::is_over(self.pod)
+    /// The longest idle comes first.
+    pub fn turn(&self) -> (Reverse<u64>, &'a str, &'a str) {
+        (Reverse(rounded(self.pod.idle_seconds().unwrap_or(0.0))), &self.pod.namespace, &self.pod.name)
     }
 
     /// What is likely to go to swap when the node needs it. Of a pod in use, only steps that get through can show that.
@@ -171,18 +164,13 @@ impl<'a> Course<'a> {
         })
     }
 
-    /// `lack` is what the node's reserve is still short of, and `overflow` what the pods that wake have to give of that.
-    pub fn step(&self, lack: u64, overflow: u64) -> OffloadStep {
+    /// `lack` is what the node's reserve is still short of.
+    pub fn step(&self, lack: u64) -> OffloadStep {
         let Course { pod, room, .. } = *self;
         let swapped = pod.swapped_out_bytes();
         let unneeded =
             (lack == 0 && !self.is_measured_now).then(|| "the node has its reserve without it".into());
         let (bytes, share, reason) = match (self.why_not().or(unneeded), self.idle) {
-            _ if overflow > 0 && self.is_waking() => (
-                overflow.min(pod.usage.swappable_bytes().unwrap_or(0) / 2),
-                0.0,
-                "more pods have woken than fit, and those that have less to read back come first".into(),
-            ),
             (Some(reason), _) => (0, 0.0, reason),
             (None, Some(idle)) if lack > 0 => (
                 lack,

@@ -27,13 +27,11 @@ pub fn plan(settings: &Settings, snapshot: &Snapshot, context: &RemedyContext) -
     let has_reserve = lack == 0;
     let mut may_measure =
         context.carried(MAY_MEASURE).map_or(MEASURED.0, |count| count + elapsed / MEASURED.1);
-    let take_turns = courses.iter().filter(|course| course.is_waking()).count() > 1
-        && settings.offload_stall_percent < 0.505;
     let steps = courses.into_iter().map(|mut course| {
         if has_reserve && may_measure >= 1.0 && course.begin_to_measure() {
             may_measure -= 1.0;
         }
-        let step = course.step(lack, if take_turns { lack.saturating_sub(reserve / 2) } else { 0 });
+        let step = course.step(lack);
         lack = lack.saturating_sub(step.bytes);
         step
     });
