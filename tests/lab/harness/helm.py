@@ -97,7 +97,7 @@ class Release(Agent):
 
         self.apply("upgrade", self._values | {"podAnnotations": {"replaces": self.pod["metadata"]["name"]}})
         self.pod = wait_for("the agent's next pod", successor, 240, pause=2)
-        self._node.machine.run("systemctl stop agent-log agent-port.socket agent-port")
+        self._node.machine.run("systemctl stop agent-log 'agent-port.*'")
         self._follow()
 
     def _follow(self) -> None:

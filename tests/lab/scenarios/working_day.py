@@ -54,10 +54,10 @@ class Day:
 
     def live(self, release: Release | None) -> None:
         self._open()
-        self.arrivals()
+        self._arrivals()
         self._ordinary_hours()
         self._all_wake()
-        self.half_at_work()
+        self._half_at_work()
         if release:
             release.save_recording("working-day")
         self._bad_release()
@@ -78,7 +78,7 @@ class Day:
         self._sandboxes.arrive(FIRST)
         self._report("on the empty node", self._use(range(FIRST), EMPTY_SECONDS))
 
-    def arrivals(self) -> None:
+    def _arrivals(self) -> None:
         with self._phase("arrivals"):
             began = time.monotonic()
             while self._sandboxes.count < SANDBOXES:
@@ -103,7 +103,7 @@ class Day:
             self._trial.stay_quiet(REST_SECONDS)
             self._report("all wake", self._use(range(SANDBOXES), 0))
 
-    def half_at_work(self) -> None:
+    def _half_at_work(self) -> None:
         with self._phase("half at work"):
             half = self._dice.sample(range(SANDBOXES), SANDBOXES // 2)
             self._report("half at work", self._use(half, HALF_SECONDS))
@@ -116,6 +116,8 @@ class Day:
                 leak = f"hot=2 leak={self._dice.randint(7, 9)}"
                 manifest = Pod(name, leak, self._sandboxes.request, labels=LABELS).manifest()
                 del manifest["spec"]["nodeName"]
+                # A node that is closed as full would keep the release out.
+                manifest["spec"]["tolerations"] = [{"operator": "Exists"}]
                 self._sandboxes.create(manifest)
             self._report("bad release", self._use(self._users[:IN_USE], RELEASE_SECONDS))
             for name in LEAKS:
