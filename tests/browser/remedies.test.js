@@ -51,6 +51,16 @@ test("a replay names the eviction at any second, whom each first brakes and evic
   }
 });
 
+test("a bad release charges only its own pods, and on a working day nobody goes", async (t) => {
+  const playground = await open(t, "--example", "crowded");
+  await playground.choose("#example", "bad-release");
+  const charged = await playground.page.locator('#account .pod:has-text("may go") .name').allTextContents();
+  assert.deepEqual(charged.sort(), ["release-0", "release-1", "release-2"]);
+  await playground.choose("#example", "working-day");
+  assert.match(await playground.text("#finding"), /short of memory\. swapwarden holds back/);
+  assert.match(await playground.text("#first-actions dd:last-child"), /Holds back.*so they wait/);
+});
+
 test("what is taken home from a replay is the second that it shows", async (t) => {
   const playground = await open(t, "--example", "crowded");
   await playground.choose("#example", "leak");

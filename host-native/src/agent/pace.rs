@@ -13,9 +13,9 @@ const FASTEST_FILL: f64 = 4e9;
 const GLANCE_SECONDS: (f64, f64) = (0.1, 1.0);
 const PRESSED_ROUND_SECONDS: f64 = 0.25;
 const PAGING_ROUND_SECONDS: f64 = 1.0;
-/// No pod can go while the cause is outside the pods, and that can last for hours on a node with no
+/// No pod can go while the cause is outside the pods or none is an offender, and that can last for hours on a node with no
 /// time to spare. Growth still brings a round at the next glance.
-const OUTSIDE_CAUSE_ROUND_SECONDS: f64 = 1.0;
+const HELD_ROUND_SECONDS: f64 = 1.0;
 /// A brake follows the node's room, and has to go soon after it is no longer needed.
 const BRAKED_ROUND_SECONDS: f64 = 1.0;
 const OFFLOAD_ROUND_SECONDS: f64 = 5.0;
@@ -50,7 +50,7 @@ fn used(machine: &Machine) -> f64 {
 /// The most seconds until the next round.
 fn interval(level: Level, action: &Action, cost: f64, busy: bool) -> f64 {
     match action {
-        Action::Hold { hold: Hold::OutsideCause } => OUTSIDE_CAUSE_ROUND_SECONDS,
+        Action::Hold { hold: Hold::OutsideCause | Hold::NoOffender } => HELD_ROUND_SECONDS,
         _ if busy || level != Level::None => PRESSED_ROUND_SECONDS,
         _ => (cost / CALM_CPU_SHARE).clamp(CALM_ROUND_SECONDS.0, CALM_ROUND_SECONDS.1),
     }
@@ -143,7 +143,7 @@ mod tests {
     #[test]
     fn an_outside_cause_slows_the_timer_but_not_the_answer_to_growth() {
         let holding = |hold| interval(Level::Hard, &Action::Hold { hold }, 0.01, true);
-        assert_eq!([Hold::OutsideCause, Hold::Refused].map(holding), [1.0, 0.25]);
+        assert_eq!([Hold::OutsideCause, Hold::NoOffender, Hold::Refused].map(holding), [1.0, 1.0, 0.25]);
         let pace = Pace { interval: holding(Hold::OutsideCause), ..calm(-1e8, -1.0) };
         assert_eq!(pace.nap().as_millis(), 100);
         assert!(!pace.is_due(0.5, &after_taking(0), || 500));

@@ -76,12 +76,12 @@ pub(super) fn headline(plan: &Plan) -> String {
             .into()
     } else if then < now {
         format!(
-            "Give {pools} swap and apply the values below, and the same pods need {} instead of {now}{saved}.",
+            "Give swap to {pools} and apply the values below, and the same pods need {} instead of {now}{saved}.",
             counted(then, "node")
         )
     } else if more > 0 {
         format!(
-            "Give {pools} swap and apply the values below: that frees no node yet, but makes room for {}.",
+            "Give swap to {pools} and apply the values below: that frees no node yet, but makes room for {}.",
             counted(more, "more pod")
         )
     } else {

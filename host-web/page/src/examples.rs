@@ -22,7 +22,7 @@ pub struct Example {
     pub look_at: &'static str,
 }
 
-pub static EXAMPLES: [Example; 13] = [
+pub static EXAMPLES: [Example; 15] = [
     Example {
         name: "crowded",
         title: "A crowded node",
@@ -36,6 +36,20 @@ pub static EXAMPLES: [Example; 13] = [
         kind: Kind::Recording,
         look_at: "Drag through time: a brake stops the leak before the node runs out, the pod gets its whole grace \
                   period, and the brake is released.",
+    },
+    Example {
+        name: "bad-release",
+        title: "A bad release on a dense node",
+        kind: Kind::Recording,
+        look_at: "Look at who took the memory: three new pods leak among 36 sandboxes, and it is the sandboxes that \
+                  stall. Only the three are charged.",
+    },
+    Example {
+        name: "working-day",
+        title: "A working day: half are at work",
+        kind: Kind::Recording,
+        look_at: "Drag through time: 18 sandboxes are in use, and they do not fit in RAM. They wait for the disk, \
+                  and nobody is evicted.",
     },
     Example {
         name: "sandboxes",

@@ -77,3 +77,17 @@ pods:
   leak: {request: 256Mi, writtenRequest: 1Gi, ram: 1500Mi, swap: 1Gi, swapLimit: 1Gi, growth: 15Mi/s}
 for: 60s
 expect: {victim: leak, offenders: [leak]}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a pod that arrives on a busy morning, and loads a little past its request, is no leak
+density: [{pods: metadata.namespace=default, nodes: pool=swap, factor: 4}]
+node: {ram: 8Gi, swap: 32Gi, labels: {pool: swap}}
+pods:
+  a: &notebook {request: 512Mi, writtenRequest: 2Gi, ram: 1700Mi, swap: 300Mi, swapLimit: 2Gi, swapIn: 20Mi/s, ioStall: 30%}
+  b: *notebook
+  c: *notebook
+  late: {request: 512Mi, writtenRequest: 2Gi, ram: 1Gi, swapLimit: 2Gi, growth: 20Mi/s}
+for: 60s
+throughout: {victim: none}
+expect: {signal: thrashing}

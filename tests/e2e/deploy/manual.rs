@@ -117,7 +117,9 @@ fn every_link_leads_somewhere() {
     };
     let mut broken = Vec::new();
     let of_the_lab = ["README.md", "scenarios.md"].map(|name| repository("tests/lab").join(name));
-    for (path, page) in pages().into_iter().chain(of_the_lab.map(|path| (path.clone(), fs::read_to_string(path).unwrap()))) {
+    for (path, page) in
+        pages().into_iter().chain(of_the_lab.map(|path| (path.clone(), fs::read_to_string(path).unwrap())))
+    {
         for link in page
             .split("](")
             .skip(1)

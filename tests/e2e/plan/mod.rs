@@ -122,7 +122,7 @@ fn the_example_answers_in_nodes_and_money_and_leaves_the_database_alone() {
     swapwarden(&folder, "agent --check-config --config values.yaml").ok();
     let table = ask("").ok();
     let answer = table.lines().next().unwrap();
-    assert!(answer.starts_with("Give notebooks") && answer.ends_with(" a month."), "{answer}");
+    assert!(answer.starts_with("Give swap to notebooks") && answer.ends_with(" a month."), "{answer}");
     assert!(ask("-o html").ok().contains(&format!("{answer}</h1>")));
 }
 

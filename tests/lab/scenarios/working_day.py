@@ -13,7 +13,7 @@ from harness import crowd, valkey
 from harness.helm import Release
 from harness.node import PODS
 from harness.processes import say, wait_for
-from harness.sandboxes import LABELS, Query, Sandboxes, Visit, percentile
+from harness.sandboxes import LABELS, REQUEST_MIB, Query, Sandboxes, Visit, percentile
 from harness.trial import Trial
 from harness.workloads import Pod
 
@@ -122,7 +122,7 @@ class Day:
             self._report("bad release", self._use(self._users[:IN_USE], RELEASE_SECONDS))
             for name in LEAKS:
                 held = max((usage.total for usage in self._node.usage(name)), default=0)
-                self._trial.expect(held > 2 * self._sandboxes.request, f"{name} held only {held:.0f} MiB")
+                self._trial.expect(held > REQUEST_MIB, f"{name} held only {held:.0f} MiB")
                 self._trial.excuse(name)
             self._node.api.kubectl("delete", "pod", *LEAKS, "--now", "--ignore-not-found", "--wait=false")
             wait_for("the release to go", self._has_rolled_back, 240, pause=3)

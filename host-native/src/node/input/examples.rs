@@ -26,8 +26,10 @@ pub fn find(name: &str) -> Option<&'static [u8]> {
 }
 
 /// Each example recording's name and file. `leak` is what the lab's check `recorded-B` leaves in its logs, and
-/// `crowded-leak` is of its scenario `slow-exit`.
-pub const RECORDINGS: [(&str, &[u8]); 2] = [
+/// `crowded-leak` is of its scenario `slow-exit`. The other two are cut from those of the check `day`.
+pub const RECORDINGS: [(&str, &[u8]); 4] = [
     ("leak", include_bytes!("../../../../examples/leak.jsonl.gz")),
     ("crowded-leak", include_bytes!("../../../../examples/crowded-leak.jsonl.gz")),
+    ("bad-release", include_bytes!("../../../../examples/bad-release.jsonl.gz")),
+    ("working-day", include_bytes!("../../../../examples/working-day.jsonl.gz")),
 ];

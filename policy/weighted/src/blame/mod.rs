@@ -105,15 +105,17 @@ impl<'a> Case<'a> {
                 && assessment.signal == thrashing::SIGNAL
                 && one.seconds > short_seconds + if has_evicted { 0.0 } else { STEADY_SECONDS }
         };
-        let is_their_arrival = |one: &Account| {
-            is_busy && one.charges.first().and_then(Charge::pod).is_some_and(Pod::may_be_offloaded)
+        // On a busy morning, a chosen pod is no cause for having loaded, or for loading little more than it asked for.
+        let is_no_arrival = |one: &Account| {
+            let lead = one.charges.first().and_then(|lead| Some((lead.pod()?, lead.bytes)));
+            let leaks = |pod, bytes| one.is_steady && excess::in_all(pod) >= bytes / 2;
+            !is_busy || lead.is_none_or(|(pod, bytes)| !pod.may_be_offloaded() || leaks(pod, bytes))
         };
-        let mut account = match explains(rising.total()) {
-            true => rising.clone(),
-            false => Some(books.latest(taken))
-                .filter(|one| !one.is_outweighed() && !is_too_old(one) && !is_their_arrival(one))
-                .unwrap_or_default(),
+        let account = match explains(rising.total()) {
+            true => Some(rising.clone()),
+            false => Some(books.latest(taken)).filter(|one| !one.is_outweighed() && !is_too_old(one)),
         };
+        let mut account = account.filter(is_no_arrival).unwrap_or_default();
         let still_rises = |one: Charge| one.pod().is_none_or(|pod| rising.of(pod, 0.0).is_some());
         let is_sure = explains(account.total())
             && (rising.charges.is_empty() || account.at_least(LEADING).all(still_rises));
