@@ -112,7 +112,8 @@ class Release(Agent):
 
     def _inspect(self, path: str) -> bytes:
         """That port is on the pod's own loopback."""
-        fetch = f"import urllib.request as u; u.urlretrieve('http://127.0.0.1:{INSPECT_PORT}{path}', '/root/got')"
+        url = f"http://127.0.0.1:{INSPECT_PORT}{path}"
+        fetch = f"from urllib.request import urlretrieve; urlretrieve('{url}', '/root/got')"
         self._node.machine.run(f'nsenter --net --target {AGENT_PID} python3 -c "{fetch}"')
         return self._node.machine.read("/root/got")
 

@@ -89,7 +89,7 @@ class Sandboxes:
     def use(self, visits: Iterable[Visit]) -> list[Query]:
         plans = " ".join(f"{FIRST_PORT + one.number}:{one.begins}:{one.ends}" for one in visits)
         lines = self.node.machine.run(f"python3 {LIB}/users.py {plans}", 900).splitlines()
-        figures = (map(float, line.replace("nan", "inf").split()) for line in lines)
+        figures = (map(float, line.split()) for line in lines)
         return [Query(int(port) - FIRST_PORT, asked, seconds) for port, asked, seconds in figures]
 
     def fill(self) -> None:

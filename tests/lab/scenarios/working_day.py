@@ -93,10 +93,14 @@ class Day:
             for number, turn in zip(self._users, turns, strict=False)
         ]
         with self._phase("ordinary hours"):
-            queries = self._sandboxes.use(replace(one, ends=min(one.ends, ORDINARY_SECONDS)) for one in visits)
+            queries = self._sandboxes.use(
+                replace(one, ends=min(one.ends, ORDINARY_SECONDS)) for one in visits
+            )
         self._report("ordinary hours", queries)
         begins = {one.number: one.begins for one in visits}
-        self._report("after a user's first 30 s", [one for one in queries if one.asked > begins[one.number] + 30])
+        self._report(
+            "after a user's first 30 s", [one for one in queries if one.asked > begins[one.number] + 30]
+        )
 
     def _all_wake(self) -> None:
         with self._phase("all wake"):
@@ -109,7 +113,7 @@ class Day:
             self._report("half at work", self._use(half, HALF_SECONDS))
 
     def _bad_release(self) -> None:
-        """Its pods are like the sandboxes but for their leak. What is left of it at the end is rolled back."""
+        """Its pods are like the sandboxes but for their leak. Those that are left are rolled back."""
         self._trial.expected.shielded += LEAKS
         with self._phase("bad release"):
             for name in LEAKS:
@@ -138,7 +142,8 @@ class Day:
         shares = valkey.shares(self._node.logs, began, time.time())
         for name, (start, end) in self._phases.items():
             own = shares[int(start - began) : int(end - began)]
-            self._note(f"{name}: Valkey kept 90% of its rate in {sum(one >= 0.9 for one in own)} of {len(own)} s")
+            good = sum(share >= 0.9 for share in own)
+            self._note(f"{name}: Valkey kept 90% of its rate in {good} of {len(own)} s")
 
     def _use(self, numbers: Sequence[int], seconds: float) -> list[Query]:
         return self._sandboxes.use(Visit(number, 0, seconds) for number in numbers)

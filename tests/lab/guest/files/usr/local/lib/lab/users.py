@@ -1,7 +1,7 @@
-"""Users of sandboxes. Each argument is PORT:FROM:UNTIL, in seconds from now; with UNTIL at FROM it is one query.
+"""Users of sandboxes. Each argument is PORT:FROM:UNTIL, in seconds from now. Each user asks at least once.
 
-A user queries, waits for the answer and thinks for a second. Each query prints its port, its start and its seconds,
-or `nan` if it got no good answer.
+A user queries, waits for the answer and thinks for a second. Each query prints its port, its start and its
+seconds, which are `inf` if it got no good answer.
 """
 
 import asyncio
@@ -30,7 +30,7 @@ async def user(port: int, begins: float, ends: float) -> None:
     await asyncio.sleep(begins)
     while True:
         asked = time.monotonic()
-        seconds = time.monotonic() - asked if await query(port) else math.nan
+        seconds = time.monotonic() - asked if await query(port) else math.inf
         print(port, asked - STARTED, seconds)
         pause = dice.uniform(*THINKING_SECONDS)
         if time.monotonic() + pause - STARTED > ends:
