@@ -81,7 +81,7 @@ test("a replay acts when the native one does", async (t) => {
     firstAction ? `At ${firstAction.seconds.toFixed(1)} s` : "Never.",
   );
   assert.deepEqual(
-    shown.map((text) => text.split(". ")[0]),
+    shown.map((text) => text.match(/At [\d.]+ s(?=: (Evicts|Holds))/)?.[0] ?? text),
     expected,
   );
 

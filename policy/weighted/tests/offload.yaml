@@ -149,3 +149,28 @@ pods:
 interval: 5s
 for: 2m
 expect: {full: true}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a pod whose idleness a new agent does not know yet is not taken for one that is never idle
+offload: {pods: [metadata.namespace=default]}
+node: {ram: 2Gi, swap: 8Gi, available: 300Mi}
+pods:
+  working: {request: 200Mi, ram: 150Mi, swapLimit: 200Mi}
+interval: 5s
+steps:
+  - pods: {working: {idle: 0s}}
+    for: 30s
+    throughout: {offloaded: []}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a large pod whose steps fail does not keep the next from its turn, however much the reserve lacks
+offload: {pods: [metadata.namespace=default]}
+node: {ram: 8Gi, swap: 16Gi, available: 100Mi}
+pods:
+  next: {request: 1Gi, ram: 500Mi, swapLimit: 1Gi, idle: 1h}
+  stuck: {request: 1Gi, ram: 500Mi, swapLimit: 1Gi, idle: 2h}
+interval: 5s
+for: 20s
+expect: {offloaded: [next]}

@@ -75,15 +75,22 @@ fn a_full_node_keeps_its_taint_through_a_restart_even_inside_the_band_of_recover
     let mut agent = node.start_agent(offloading("enforce"));
     eventually("the taint", || node.has_taint(FULL_TAINT).then_some(()));
     let version = || node.get("node node-1")["metadata"]["resourceVersion"].clone();
-    let before = version();
     // It needs 819Mi to stay open, and a quarter more to open again.
     node.set_available(900);
-    agent.signal(Signal::TERM);
-    agent.process.0.wait().unwrap();
-    fs::remove_file(node.root.path().join("var/lib/swapwarden/history.json")).unwrap();
-    let agent = node.start_agent(offloading("enforce"));
-    agent.rounds(4);
-    assert_eq!((version(), agent.metric("node_full")), (before, 1.0));
+    for signal in [Signal::USR2, Signal::TERM] {
+        let before = version();
+        agent.signal(signal);
+        agent.process.0.wait().unwrap();
+        assert!(node.has_taint(FULL_TAINT));
+        fs::remove_file(node.root.path().join("var/lib/swapwarden/history.json")).unwrap();
+        agent = node.start_agent(offloading("enforce"));
+        agent.rounds(4);
+        assert!(
+            agent.metric("node_full") == 1.0 && agent.records(&[("message", "taint removed")]).is_empty()
+        );
+        // An agent that expects no successor takes its annotations off.
+        assert!(version() == before || signal == Signal::TERM);
+    }
 }
 
 #[test]

@@ -188,6 +188,8 @@ fn a_release_observes_enforces_on_one_pool_and_leaves_nothing_behind() {
     node.state_kubelet_port(port);
     let flags = ["--pod-uid", text(&uid), "--ask-kubelet", "--kubelet-reader=swapwarden/swapwarden-configz"];
     let start = || node.start_agent_as(&agent, &flags);
+    let calm = ["some", "full"].map(|line| format!("{line} avg10=0.00 avg60=0.00 avg300=0.00 total=0\n"));
+    node.put(&format!("{}/memory.pressure", node.cgroup("offender")), calm.concat());
     let mut agent = start();
     the_kubelets_token_can_only_read_its_config(&node, &calls.recv().unwrap().token.unwrap());
     let stop_sweeper = start_sweeper(&node, &sweeper);

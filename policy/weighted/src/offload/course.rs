@@ -164,13 +164,14 @@ impl<'a> Course<'a> {
         })
     }
 
-    /// `lack` is what the node's reserve is still short of.
-    pub fn step(&self, lack: u64) -> OffloadStep {
+    /// `lack` is what the node's reserve is still short of. `is_crowded_out` tells that earlier pods have filled this round.
+    pub fn step(&self, lack: u64, is_crowded_out: bool) -> OffloadStep {
         let Course { pod, room, .. } = *self;
         let swapped = pod.swapped_out_bytes();
         let unneeded =
             (lack == 0 && !self.is_measured_now).then(|| "the node has its reserve without it".into());
-        let (bytes, share, reason) = match (self.why_not().or(unneeded), self.idle) {
+        let later = is_crowded_out.then(|| "other pods come first".into());
+        let (bytes, share, reason) = match (self.why_not().or(unneeded).or(later), self.idle) {
             (Some(reason), _) => (0, 0.0, reason),
             (None, Some(idle)) if lack > 0 => (
                 lack,
@@ -198,7 +199,7 @@ impl<'a> Course<'a> {
             (RESTARTS, restarts(pod)),
             (SHARE, share),
             (PAUSE, self.pause),
-            (BUSY, self.busy),
+            (BUSY, if pod.idle_seconds().is_some() { self.busy } else { 0.0 }),
             (FRUITLESS, self.fruitless),
             (RETRY, self.retry),
             (MEASURING, f64::from(self.is_measured_now && hot_bytes.is_none())),

@@ -11,6 +11,8 @@ use crate::pressure::headroom::Headroom;
 
 /// To find its hot memory, a pod is pushed out though the node has room. So many are at once, and one more in this time.
 const MEASURED: (f64, f64) = (3.0, 3600.0);
+/// The host takes this much in a round, or a hundredth of RAM. A step beyond that would pass for one that failed.
+const ROUND_BYTES: u64 = 256 * MIB;
 const MAY_MEASURE: &str = "may-measure";
 
 pub fn plan(settings: &Settings, snapshot: &Snapshot, context: &RemedyContext) -> OffloadPlan {
@@ -24,15 +26,15 @@ pub fn plan(settings: &Settings, snapshot: &Snapshot, context: &RemedyContext) -
     let cold = total(courses.iter().map(Course::cold_bytes)).min(headroom.swap);
 
     let mut lack = total([reserve, arriving]).saturating_sub(headroom.available);
-    let has_reserve = lack == 0;
+    let (has_reserve, mut left) = (lack == 0, ROUND_BYTES.max(headroom.ram / 100));
     let mut may_measure =
         context.carried(MAY_MEASURE).map_or(MEASURED.0, |count| count + elapsed / MEASURED.1);
     let steps = courses.into_iter().map(|mut course| {
         if has_reserve && may_measure >= 1.0 && course.begin_to_measure() {
             may_measure -= 1.0;
         }
-        let step = course.step(lack);
-        lack = lack.saturating_sub(step.bytes);
+        let step = course.step(lack, left == 0);
+        (lack, left) = (lack.saturating_sub(step.bytes), left.saturating_sub(step.bytes));
         step
     });
     let steps = steps.collect();

@@ -125,5 +125,6 @@ pub fn are_named_by_doctor(node: &LiveNode) {
     let factors: Vec<_> = factors
         .map(|finding| (text(&finding["severity"]), finding["evidence"]["largestFactor"].as_f64()))
         .collect();
-    assert_eq!(factors, [("warning", Some(1.8)), ("ok", None)]);
+    // No agent speaks for the second node.
+    assert_eq!(factors, [("warning", Some(1.8)), ("unknown", None)]);
 }
