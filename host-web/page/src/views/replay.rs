@@ -56,6 +56,7 @@ pub fn ReplayView(Props { timeline, now, on_scrub, on_open }: &Props) -> Html {
                     <li><span class="sign">{"┄"}</span>{"after it would have acted otherwise: no longer its future"}</li>
                 </ul>
             </section>
+            {account::card(timeline, round)}
             <section class="card" id="moment">
                 <div class="card-head">
                     <h2>{"At "}{time}<span class="aside">{events.iter().map(|event| sentence(event)).collect::<Vec<_>>().join(" ")}</span></h2>
@@ -63,7 +64,6 @@ pub fn ReplayView(Props { timeline, now, on_scrub, on_open }: &Props) -> Html {
                 </div>
                 {for tracks.iter().map(|(class, name, track)| stance(sample(*class), name, track, round, *seconds))}
             </section>
-            {account::card(timeline, round)}
             {courses::card(timeline, now, width)}
             <section class="card reasons" id="first-actions">
                 <h2>{"When each first acts"}</h2>
