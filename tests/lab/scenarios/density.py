@@ -15,7 +15,6 @@ from harness.trial import Trial
 from harness.workloads import NODE_NAME
 
 FACTOR, SWAP_GIB = 5, 8
-# More than the node can hold, so that the agent's taint shows where that ends.
 STEEP_FACTOR, STEEP_SWAP_GIB = 8, 14
 NO_SWAP: Json = {"memorySwap": {"swapBehavior": "NoSwap"}}
 # What the rollout guide and doctor's remedies set.
@@ -51,7 +50,7 @@ def with_density(trial: Trial) -> None:
 
 
 def with_steep_density(trial: Trial) -> None:
-    """With a factor that the node cannot hold, the taint stops the arrivals, and none is lost."""
+    """With a far larger factor and more swap, the scheduler or the taint stops the arrivals: none is lost."""
     sandboxes = under_density(trial, STEEP_FACTOR, STEEP_SWAP_GIB)[0]
     _fill(trial, sandboxes)
     trial.note(f"it has {'the' if _has_taint(sandboxes.node, FULL_TAINT) else 'no'} taint of a full node")
