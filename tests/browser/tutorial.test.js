@@ -81,3 +81,15 @@ test("a config that names it opens with it or after it, and not before", async (
   await playground.upload(naming, built);
   assert.match(await playground.text("#finding"), /my-policy would take grower first/);
 });
+
+test("a config opens without the files of its shadow and of another pool's policy", async (t) => {
+  const others = [
+    "policy: kubelet",
+    "shadow: {policy: policies/next.wasm}",
+    "overrides: [{nodeLabels: {pool: gpu}, config: {policy: policies/gpu.wasm}}]",
+  ];
+  const playground = await open(t);
+  await playground.upload(config("others.yaml", others.join("\n")));
+  assert.equal(await playground.page.locator("#error").count(), 0);
+  assert.match(await playground.text("#finding"), /kubelet/);
+});

@@ -25,14 +25,15 @@ impl Policies {
     }
 
     /// Tries a config's policy and its shadow with their settings, as each override would have them too. `load` is
-    /// given a policy's name or path, and the digest that it must have.
+    /// given a policy's name or path, and the digest that it must have. It gives `None` for a policy that is not to be tried.
     pub fn check(
         config: &Config,
         default: &Policy,
-        mut load: impl FnMut(&str, Option<&str>) -> Result<Policy, String>,
+        mut load: impl FnMut(&str, Option<&str>) -> Result<Option<Policy>, String>,
     ) -> Result<(), String> {
         let mut check = |name: &str, pin: &Option<String>, settings: &BTreeMap<String, Value>| {
-            let (chosen, given) = (load(name, pin.as_deref())?, GivenSettings::from(settings.clone()));
+            let Some(chosen) = load(name, pin.as_deref())? else { return Ok(()) };
+            let given = GivenSettings::from(settings.clone());
             given.check_taken(&[&chosen.description])?;
             Policies::configure(&chosen, default, &given).map(drop)
         };

@@ -69,7 +69,7 @@ pub fn check_config(path: &Path) -> Result<()> {
     let mut shelf = PolicyShelf::new(Some(path));
     let default = shelf.load(&PolicyFile::default_policy()?)?;
     Policies::check(&config, &default, |name, pin| {
-        shelf.named(name, pin).map_err(|error| format!("{error:#}"))
+        shelf.named(name, pin).map(Some).map_err(|error| format!("{error:#}"))
     })
     .map_err(|cause| anyhow!("{}: {cause}", path.display()))
 }

@@ -2,7 +2,7 @@
 
 use playground_model::request::{Opened, Opening, PolicyFiles};
 use playground_model::scene::Setup;
-use playground_runner::{named_by, policies, policy};
+use playground_runner::{is_file, named_by, policies, policy};
 use serde_json::{Value, json};
 use swapwarden_core::base::syntax::{decode, documents};
 use swapwarden_core::base::text::first_few;
@@ -65,10 +65,12 @@ pub fn open(opening: &Opening, files: &[Vec<u8>]) -> Result<Opened, String> {
     Ok(opened)
 }
 
+/// The page runs no shadow, and no policy of another pool. So their files need not be open.
 fn check(config: &Config, files: &PolicyFiles) -> Result<(), String> {
     let all = policies()?;
     Policies::check(config, policy(&all, DEFAULT_POLICY)?, |name, pin| {
-        named_by(name, pin, &all, files).cloned()
+        let is_absent = is_file(name) && named_by(name, None, &all, files).is_err();
+        (name == config.policy || !is_absent).then(|| named_by(name, pin, &all, files).cloned()).transpose()
     })
 }
 

@@ -11,7 +11,7 @@ mod upload;
 pub mod what_if;
 
 pub use panel::Panel;
-pub use registry::{is_built_in, named_by, policies, policy};
+pub use registry::{is_built_in, is_file, named_by, policies, policy};
 use serde::Deserialize;
 use swapwarden_core::node::sample::Sample;
 

@@ -60,7 +60,7 @@ pub fn named_by<'a>(
             Err(format!("{wanted}: its sha256 is {}, and the config pins {pin}", found.component.digest()))
         }
         (Some(found), _) => Ok(found),
-        (None, _) if wanted.contains(['/', '.']) => {
+        (None, _) if is_file(wanted) => {
             Err(format!("{wanted}: this policy is not loaded; open it first, or together with the config"))
         }
         (None, _) => {
@@ -69,4 +69,9 @@ pub fn named_by<'a>(
             Err(format!("unknown policy {wanted}: give a .wasm file or one of {}", built_in.join(", ")))
         }
     }
+}
+
+/// Whether a config means a file by this, and not a built-in policy.
+pub fn is_file(wanted: &str) -> bool {
+    wanted.contains(['/', '.'])
 }
