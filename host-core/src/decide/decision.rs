@@ -41,6 +41,11 @@ impl Decision {
         self.brakes.iter().filter_map(|brake| Some((&brake.subject, brake.limit_bytes?)))
     }
 
+    /// Whether the node should take no new pods. A brake leaves only the threshold free, which one arrival could use up.
+    pub fn keeps_pods_out(&self) -> bool {
+        self.pressure.level != Level::None || self.braked().next().is_some()
+    }
+
     /// Each pod's place. Pods that only their names tell apart share one, marked `=`.
     pub fn places(&self) -> Vec<String> {
         let mut places = Vec::new();

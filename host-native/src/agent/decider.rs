@@ -241,7 +241,7 @@ impl Decider<'_> {
             self.limits.apply(self.shared, sample, decision, fell_back);
         }
         let lingering = self.pressed_at.filter(|pressed| sample.clock - pressed < TAINT_LINGER_SECONDS);
-        self.pressed_at = if decision.pressure.level == Level::None { lingering } else { Some(sample.clock) };
+        self.pressed_at = if decision.keeps_pods_out() { Some(sample.clock) } else { lingering };
         marks::steer(self.shared, config, sample, decision, self.pressed_at.is_some());
     }
 

@@ -85,7 +85,7 @@ fn use_the_time(case: &Case, lead: f64, assessment: &mut Assessment) {
     if !case.is_known() && snapshot.history.watched_seconds().is_some() && headroom.has_time(all) {
         assessment.watch();
         assessment.reason += "; the cause is not known yet";
-    } else if has_grown && headroom.has_time(others.max(room as f64)) {
+    } else if has_grown && headroom.has_time(room as f64) {
         assessment.watch();
         assessment.reason += &format!("; limits stop that within {} more, which fits", human(room));
     } else if has_grown && culprits.iter().all(|one| one.pod.brake().is_some()) && headroom.has_time(others) {

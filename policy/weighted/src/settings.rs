@@ -2,6 +2,9 @@
 
 use swapwarden_sdk::prelude::*;
 
+/// The ordinary ups and downs of a very large node's pods can take 512Mi within a second.
+const LEAST_CAP_PART: u64 = 256;
+
 choice! {
     /// How far priority reaches.
     pub enum Priority {
@@ -18,7 +21,8 @@ settings! {
         include swap: SwapRules;
         /// Hard pressure below this much reachable headroom. A percentage is of RAM. 0 turns it off.
         hard_headroom: Amount = Amount::Percent(10.0);
-        /// The most that a percentage in hard-headroom comes to, so that a large node may run full.
+        /// The most that a percentage in hard-headroom comes to, so that a large node may run full. It is never
+        /// taken to be less than 1/256 of RAM.
         hard_headroom_cap: Size = Size(512 * MIB);
         /// Soft pressure below this much reachable headroom. 0 turns it off.
         soft_headroom: Amount = Amount::Bytes(0);
@@ -99,7 +103,7 @@ impl Settings {
     pub(crate) fn hard_bytes(&self, ram: u64) -> u64 {
         match self.hard_headroom {
             Amount::Bytes(bytes) => bytes,
-            percent => percent.of(ram).min(self.hard_headroom_cap.0),
+            percent => percent.of(ram).min(self.hard_headroom_cap.0.max(ram / LEAST_CAP_PART)),
         }
     }
 }

@@ -74,7 +74,7 @@ impl Agent {
         apply_remedies(world, &decision);
 
         let pressure = &decision.pressure;
-        if pressure.level != Level::None {
+        if decision.keeps_pods_out() {
             world.taint(now + TAINT_SECONDS);
         }
         self.is_short = pressure.level != Level::None || !decision.brakes.is_empty();

@@ -86,11 +86,13 @@ impl Run {
             self.remove(&name);
         }
         while let Some(victim) = self.story.world.oom_victim().cloned() {
-            self.score.kernel_killed(&victim);
-            self.faults
-                .extend((!victim.is_cause).then(|| {
-                    format!("at {now:.0} s the kernel killed {}: {}", victim.name, self.last_words)
-                }));
+            // A pod that is being evicted has been judged already.
+            if victim.is_cause || self.leaving.iter().all(|(name, _)| *name != victim.name) {
+                self.score.kernel_killed(&victim);
+                let fault =
+                    || format!("at {now:.0} s the kernel killed {}: {}", victim.name, self.last_words);
+                self.faults.extend((!victim.is_cause).then(fault));
+            }
             self.remove(&victim.name);
         }
         let Story { world, stops, lasts, .. } = &mut self.story;

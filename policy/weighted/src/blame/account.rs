@@ -79,17 +79,29 @@ impl<'a, 'm> Books<'a, 'm> {
         Account { is_steady: true, ..most }
     }
 
+    /// All that was gained in this time.
+    pub fn within(&self, seconds: f64) -> Account<'a> {
+        self.since(seconds, |_, sizes, from| sizes.gain(from))
+    }
+
+    /// As `latest`, without those that had stopped growing before its later half.
+    pub fn latest_growers(&self, bytes: u64) -> Account<'a> {
+        let later = self.latest(bytes / 2).seconds;
+        self.since(self.latest(bytes).seconds, |_, sizes, from| {
+            sizes.gain(from).min(sizes.gain(later).saturating_mul(8))
+        })
+    }
+
     /// The last `bytes` that were gained in whatever way, or all that were. Where pods have grown into their requests
     /// meanwhile, it reaches back until it is of their size too.
     pub fn latest(&self, bytes: u64) -> Account<'a> {
-        let since = |seconds| self.since(seconds, |_, sizes, from| sizes.gain(from));
         let (mut most, mut shorter) = (Account::default(), 0.0);
         for seconds in self.lengths(f64::INFINITY) {
-            let (account, so_far) = (since(seconds), most.total());
+            let (account, so_far) = (self.within(seconds), most.total());
             if account.total() >= bytes && !account.is_outweighed() {
                 let part =
                     bytes.saturating_sub(so_far) as f64 / account.total().abs_diff(so_far).max(1) as f64;
-                let shortest = since(shorter + part * (seconds - shorter));
+                let shortest = self.within(shorter + part * (seconds - shorter));
                 return Some(shortest)
                     .filter(|one| one.total() > so_far && !one.is_outweighed())
                     .unwrap_or(account);

@@ -10,6 +10,7 @@ use swapwarden_sdk::units::whole_bytes;
 
 use self::account::{Account, Books, Charge, Party};
 use crate::pressure::headroom::Headroom;
+use crate::pressure::paging;
 use crate::pressure::thrashing::{self, Faulter};
 use crate::{Settings, excess};
 
@@ -48,6 +49,8 @@ pub struct Case<'a> {
     is_sure: bool,
     /// Empty unless the node thrashes: near exhaustion, the victims fault too.
     faulters: Vec<Faulter<'a>>,
+    /// They have taken RAM from the others, or nobody has lost any.
+    have_woken: bool,
     /// The only trouble is that more chosen pods are at work than fit. They wait, and nobody goes for that.
     is_busy: bool,
     /// The RAM that would end the thrashing.
@@ -84,9 +87,11 @@ impl<'a> Case<'a> {
         let is_busy = assessment.signal == thrashing::SIGNAL && faulters.iter().any(Faulter::has_to_wait);
         // Pods that wake take RAM from others as they read their memory back. Otherwise something else has squeezed them.
         let lost = total(snapshot.pods.iter().map(Pod::swap_gain_bytes));
-        let have_woken = total(faulters.iter().map(|one| one.pod.swap_fall_bytes())) >= lost / 4;
+        let regained = total(faulters.iter().map(|one| one.pod.swap_fall_bytes()));
+        let have_woken = regained >= lost / 4 || lost < excess::material_size(node) / 4;
+        let reads_back = |pod: &&Pod| paging::fault_rate(node, &pod.usage) > Some(0.0);
         let missing = match thrashes && !have_woken {
-            true => lost,
+            true => total(snapshot.pods.iter().filter(reads_back).map(Pod::swap_gain_bytes)),
             false => total(faulters.iter().map(|one| total([one.missing, one.pod.swap_fall_bytes()]))),
         };
         // The node had ample room when it had twice its threshold. Under thrashing, when nothing was missing.
@@ -97,11 +102,15 @@ impl<'a> Case<'a> {
         let rising = Some(books.steady(STEADY_SECONDS, true))
             .filter(|one| explains(projected(one.total(), one.seconds)));
         let rising = rising.unwrap_or_default();
-        // Only growth just before can have squeezed pods that seem to have woken, and an eviction has settled that.
+        // Pods that seem to have woken are the cause if they are far enough over their requests. Only growth just
+        // before can then have squeezed them, and an eviction has settled that.
+        let are_to_blame =
+            is_busy || total(faulters.iter().map(|one| excess::in_all(one.pod))) >= missing / 2;
         let short_seconds = history.short_seconds().unwrap_or(0.0);
         let is_too_old = |one: &Account| {
             let has_evicted = history.seconds_since_eviction.is_some_and(|seconds| seconds < short_seconds);
             have_woken
+                && are_to_blame
                 && assessment.signal == thrashing::SIGNAL
                 && one.seconds > short_seconds + if has_evicted { 0.0 } else { STEADY_SECONDS }
         };
@@ -111,9 +120,11 @@ impl<'a> Case<'a> {
             let leaks = |pod, bytes| one.is_steady && excess::in_all(pod) >= bytes / 2;
             !is_busy || lead.is_none_or(|(pod, bytes)| !pod.may_be_offloaded() || leaks(pod, bytes))
         };
+        let meanwhile = books.within(rising.seconds);
         let account = match explains(rising.total()) {
+            true if meanwhile.total() / 16 > rising.total() => Some(meanwhile),
             true => Some(rising.clone()),
-            false => Some(books.latest(taken)).filter(|one| !one.is_outweighed() && !is_too_old(one)),
+            false => Some(books.latest_growers(taken)).filter(|one| !one.is_outweighed() && !is_too_old(one)),
         };
         let mut account = account.filter(is_no_arrival).unwrap_or_default();
         let still_rises = |one: Charge| one.pod().is_none_or(|pod| rising.of(pod, 0.0).is_some());
@@ -148,6 +159,7 @@ impl<'a> Case<'a> {
             urgent,
             is_sure,
             faulters,
+            have_woken,
             is_busy,
             missing,
         }
@@ -200,7 +212,11 @@ impl<'a> Case<'a> {
                 words: "a brake from an earlier agent".into(),
                 has_grown: true,
             });
-            let faulters = self.faulters.iter().filter(|one| !one.has_to_wait()).map(|one| Culprit {
+            // Pods that have been squeezed have done nothing, so one of them goes only if that ends it.
+            let may_be_cause = |one: &&Faulter| {
+                !one.has_to_wait() && (self.have_woken || self.frees(one.pod) >= self.needed(&[]))
+            };
+            let faulters = self.faulters.iter().filter(may_be_cause).map(|one| Culprit {
                 pod: one.pod,
                 words: one.describe(),
                 has_grown: false,

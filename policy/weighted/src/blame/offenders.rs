@@ -57,7 +57,7 @@ impl<'a> Case<'a> {
 
     /// What an eviction has to free to end the shortage: the lack, and what the pods but the culprits are likely to
     /// take next. One that grows into its request may fill it, and any other may rise as far again as it has lately.
-    fn needed(&self, culprits: &[Culprit]) -> u64 {
+    pub fn needed(&self, culprits: &[Culprit]) -> u64 {
         let others = self.snapshot.pods.iter().filter(|pod| culprits.iter().all(|one| one.pod.id != pod.id));
         let next = others.map(|pod| {
             let trend = pod.trend();

@@ -66,6 +66,7 @@ fn pods<'a>(case: &Case<'a>) -> Vec<Suspect<'a>> {
     let culprits = if headroom.lack() > 0 { case.culprits() } else { Vec::new() };
     let marks = snapshot.history.marks();
     let below_peaks = total(snapshot.pods.iter().map(Pod::below_peak_bytes));
+    let protected_excess = total(snapshot.pods.iter().filter(|pod| pod.protected).map(excess::in_all));
     let place = |pod: &Pod| culprits.iter().position(|one| one.pod.id == pod.id && one.has_grown);
     let suspect = |pod: &'a Pod| {
         let (brake, held) = (pod.brake(), pod.held_bytes().filter(|_| excess::is_over(pod))?);
@@ -89,8 +90,8 @@ fn pods<'a>(case: &Case<'a>) -> Vec<Suspect<'a>> {
             _ => return None,
         };
         // Nothing can be taken back from a protected pod. So it leaves the others room to return to their peaks, up to
-        // as much as has just been taken.
-        let for_others = below_peaks.saturating_sub(pod.below_peak_bytes()).min(rising.total());
+        // as much as protected pods hold above their requests.
+        let for_others = below_peaks.saturating_sub(pod.below_peak_bytes()).min(protected_excess);
         // A pod that its own limits stop in time needs no brake.
         let can_take = excess::room_to_limit(&settings.swap, &snapshot.node, pod);
         (reads.is_some() || total([can_take, headroom.threshold]) >= headroom.available).then(|| Suspect {
