@@ -24,6 +24,8 @@ const STEP_BYTES: u64 = 512 << 10;
 const AT_REST: (u64, f64) = (500, 30.0);
 /// A pod's recent peak is that of this time.
 const PEAK_SECONDS: f64 = 600.0;
+/// What is outside the pods loses this part of its size between two marks only when a process ends.
+const DEATH_PART: u64 = 8;
 
 /// The sizes at marks that thin out with age: about 40 cover two days.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -124,6 +126,11 @@ impl Sizes {
                 let has_arrived = unseen_seconds.is_some_and(|unseen| party.age < unseen + STARTING_SECONDS);
                 (party.key.into(), Series { peaks: vec![0; has_arrived.into()], rest: None })
             });
+            // A daemon that was killed in a shortage has no claim to that size, or its next leak would not be seen.
+            let has_died = series.peaks.last().is_some_and(|&last| bytes < last - last / DEATH_PART);
+            if has_died && kept_since.is_some() && party.age.is_infinite() {
+                series.peaks.iter_mut().for_each(|peak| *peak = bytes.min(*peak));
+            }
             series.peaks.push(bytes);
             series.rest = party.rest.map(|now| series.rest.map_or(now, |rest| rest.after(now)));
             self.series.insert(key, series);

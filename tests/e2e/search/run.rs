@@ -82,12 +82,15 @@ impl Run {
     /// Lets evicted pods go, and the kernel kill. Returns whether the story goes on.
     fn settle(&mut self) -> bool {
         let now = self.story.world.time;
+        for pod in &mut self.story.world.pods {
+            pod.is_evicted = self.leaving.iter().any(|(name, _)| *name == pod.name);
+        }
         while let Some((name, _)) = self.leaving.iter().find(|(_, at)| now >= *at).cloned() {
             self.remove(&name);
         }
         while let Some(victim) = self.story.world.oom_victim().cloned() {
             // A pod that is being evicted has been judged already.
-            if victim.is_cause || self.leaving.iter().all(|(name, _)| *name != victim.name) {
+            if victim.is_cause || !victim.is_evicted {
                 self.score.kernel_killed(&victim);
                 let fault =
                     || format!("at {now:.0} s the kernel killed {}: {}", victim.name, self.last_words);
@@ -121,6 +124,7 @@ impl Run {
             let (request, limit) =
                 ((pod.request - pod.base).max(0.0), pod.limit.map(|limit| limit - pod.base));
             let fresh = Pod { name, born, growth, request, limit, base: 1.0, hot: 1.0, noise: None, ..pod };
+            let fresh = Pod { is_evicted: false, ..fresh };
             world.pods.push(Pod { swap: 0.0, size: 0.0, brake: None, cap: None, is_frozen: false, ..fresh });
         }
         world.advance_to(world.time);

@@ -120,6 +120,7 @@ pub struct Pod {
     pub brake: Option<f64>,
     pub cap: Option<f64>,
     pub is_frozen: bool,
+    pub is_evicted: bool,
 }
 
 impl Pod {
@@ -317,6 +318,7 @@ impl World {
             let spec = PodSpec {
                 braked_at: pod.brake.map(just_below),
                 frozen: pod.is_frozen,
+                terminating: pod.is_evicted,
                 growth: growth(if pod.is_frozen { Ramp::default() } else { pod.growth }),
                 owner: pod.workload.map(|_| "Deployment".into()),
                 owner_name: pod.workload.map(Into::into),

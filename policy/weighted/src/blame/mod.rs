@@ -9,6 +9,7 @@ use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::whole_bytes;
 
 use self::account::{Account, Books, Charge, Party};
+pub use self::offenders::still_to_load;
 use crate::pressure::headroom::Headroom;
 use crate::pressure::paging;
 use crate::pressure::thrashing::{self, Faulter};
@@ -91,8 +92,13 @@ impl<'a> Case<'a> {
         let have_woken = regained >= lost / 4 || lost < excess::material_size(node) / 4;
         let reads_back = |pod: &&Pod| paging::fault_rate(node, &pod.usage) > Some(0.0);
         let missing = match thrashes && !have_woken {
-            true => total(snapshot.pods.iter().filter(reads_back).map(Pod::swap_gain_bytes)),
-            false => total(faulters.iter().map(|one| total([one.missing, one.pod.swap_fall_bytes()]))),
+            true => {
+                // Much of what they have lost is cold. They lack no more than was taken since they began to wait.
+                let since = books.within(thrashing::seconds_since_calm(&assessment.carry));
+                let lost = total(snapshot.pods.iter().filter(reads_back).map(Pod::swap_gain_bytes));
+                lost.min(total([since.total(), since.into_requests]))
+            }
+            false => total(faulters.iter().map(Faulter::wants)),
         };
         // The node had ample room when it had twice its threshold. Under thrashing, when nothing was missing.
         let unit = headroom.threshold.max(excess::material_size(node));
@@ -104,8 +110,8 @@ impl<'a> Case<'a> {
         let rising = rising.unwrap_or_default();
         // Pods that seem to have woken are the cause if they are far enough over their requests. Only growth just
         // before can then have squeezed them, and an eviction has settled that.
-        let are_to_blame =
-            is_busy || total(faulters.iter().map(|one| excess::in_all(one.pod))) >= missing / 2;
+        let beyond_request = |one: &Faulter| one.wants().min(excess::in_all(one.pod));
+        let are_to_blame = is_busy || explains(total(faulters.iter().map(beyond_request)));
         let short_seconds = history.short_seconds().unwrap_or(0.0);
         let is_too_old = |one: &Account| {
             let has_evicted = history.seconds_since_eviction.is_some_and(|seconds| seconds < short_seconds);
@@ -129,7 +135,9 @@ impl<'a> Case<'a> {
         let mut account = account.filter(is_no_arrival).unwrap_or_default();
         let still_rises = |one: Charge| one.pod().is_none_or(|pod| rising.of(pod, 0.0).is_some());
         let is_sure = explains(account.total())
-            && (rising.charges.is_empty() || account.at_least(LEADING).all(still_rises));
+            && (rising.charges.is_empty()
+                || short_seconds > STEADY_SECONDS / 2.0
+                || account.at_least(LEADING).all(still_rises));
         let guess = projected(account.total(), history.watched_seconds().unwrap_or(0.0)).saturating_mul(8);
         let is_likely = explains(guess) && account.total() > account.into_requests && faulters.is_empty();
         if !explains(account.total()) && (!is_likely || snapshot.pods.iter().any(Pod::was_found_braked)) {

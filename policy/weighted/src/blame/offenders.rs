@@ -20,6 +20,13 @@ fn offender(pod: &Pod, words: String) -> Offender {
     Offender { id: pod.id, words, reprieved: false }
 }
 
+/// How much more of its request a pod is likely to fill, at its pace.
+pub fn still_to_load(pod: &Pod) -> u64 {
+    let trend = pod.trend();
+    let at_its_pace = whole_bytes(trend.climb_bytes as f64 / trend.climb_seconds * STEADY_SECONDS);
+    at_its_pace.min(excess::room_to_request(pod))
+}
+
 impl<'a> Case<'a> {
     /// A pod can be named twice. The first time decides.
     pub fn offenders(&self) -> Vec<Offender> {
@@ -59,11 +66,7 @@ impl<'a> Case<'a> {
     /// take next. One that grows into its request may fill it, and any other may rise as far again as it has lately.
     pub fn needed(&self, culprits: &[Culprit]) -> u64 {
         let others = self.snapshot.pods.iter().filter(|pod| culprits.iter().all(|one| one.pod.id != pod.id));
-        let next = others.map(|pod| {
-            let trend = pod.trend();
-            let at_its_pace = whole_bytes(trend.climb_bytes as f64 / trend.climb_seconds * STEADY_SECONDS);
-            trend.recent_bytes.max(at_its_pace.min(excess::room_to_request(pod)))
-        });
+        let next = others.map(|pod| pod.trend().recent_bytes.max(still_to_load(pod)));
         total(next.chain([self.lack()]))
     }
 

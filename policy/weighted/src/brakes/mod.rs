@@ -10,7 +10,7 @@ use swapwarden_sdk::units::{per_second, whole_bytes};
 
 pub use self::limit::room_until_it_bites;
 use self::limit::{BITE, LEAD_SECONDS, Round, Suspect};
-use crate::blame::Case;
+use crate::blame::{Case, still_to_load};
 use crate::excess::{self, is_pressed};
 use crate::pressure::paging::{self, Waiting};
 use crate::pressure::thrashing;
@@ -65,7 +65,8 @@ fn pods<'a>(case: &Case<'a>) -> Vec<Suspect<'a>> {
     let Case { settings, snapshot, headroom, rising, .. } = case;
     let culprits = if headroom.lack() > 0 { case.culprits() } else { Vec::new() };
     let marks = snapshot.history.marks();
-    let below_peaks = total(snapshot.pods.iter().map(Pod::below_peak_bytes));
+    let wants = |pod: &Pod| pod.below_peak_bytes().max(still_to_load(pod));
+    let all_want = total(snapshot.pods.iter().map(wants));
     let protected_excess = total(snapshot.pods.iter().filter(|pod| pod.protected).map(excess::in_all));
     let place = |pod: &Pod| culprits.iter().position(|one| one.pod.id == pod.id && one.has_grown);
     let suspect = |pod: &'a Pod| {
@@ -89,9 +90,9 @@ fn pods<'a>(case: &Case<'a>) -> Vec<Suspect<'a>> {
             _ if brake.is_some_and(is_pressed) => "it has not settled yet".into(),
             _ => return None,
         };
-        // Nothing can be taken back from a protected pod. So it leaves the others room to return to their peaks, up to
-        // as much as protected pods hold above their requests.
-        let for_others = below_peaks.saturating_sub(pod.below_peak_bytes()).min(protected_excess);
+        // Nothing can be taken back from a protected pod. So it leaves the others room to return to their peaks and
+        // to fill their requests, up to as much as protected pods hold above their requests.
+        let for_others = all_want.saturating_sub(wants(pod)).min(protected_excess);
         // A pod that its own limits stop in time needs no brake.
         let can_take = excess::room_to_limit(&settings.swap, &snapshot.node, pod);
         (reads.is_some() || total([can_take, headroom.threshold]) >= headroom.available).then(|| Suspect {

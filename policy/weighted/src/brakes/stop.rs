@@ -3,6 +3,7 @@
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::whole_bytes;
 
+use super::BRAKED;
 use super::limit::Suspect;
 use crate::blame::Case;
 
@@ -18,11 +19,14 @@ const ROUND_SECONDS: f64 = 1.5;
 /// one by one, the largest charge first. What is protected is frozen. So is what waits for an eviction, and it is capped
 /// only if the last of the headroom is going all the same.
 pub fn add<'a>(
-    Case { snapshot, headroom, .. }: &Case,
+    Case { snapshot, headroom, account, .. }: &Case,
     orders: impl Iterator<Item = (&'a Suspect<'a>, &'a mut BrakeOrder)>,
 ) {
     let wholes = [&snapshot.node.all_pods, &snapshot.node.system];
     let growth: f64 = wholes.iter().filter_map(|usage| usage.growth_bytes_per_second).sum();
+    // A pod that goes for a more important one must not go in vain.
+    let stand_ins = snapshot.pods.iter().filter(|pod| pod.terminating && account.of(pod, BRAKED).is_none());
+    let making_room = total(stand_ins.filter_map(Pod::held_bytes));
     let mut freed = 0;
     for (one, order) in orders {
         let is_protected = one.pod.is_some_and(|pod| pod.protected);
@@ -33,7 +37,7 @@ pub fn add<'a>(
         let unchecked = growth - if is_capped { one.growth } else { 0.0 };
         let left = whole_bytes(headroom.threshold as f64 * part + unchecked.max(0.0) * ROUND_SECONDS);
         let is_too_late = |pod: &Pod| {
-            let is_going = total([headroom.bytes(), freed]) < left.min(headroom.threshold / 4);
+            let is_going = total([headroom.bytes(), freed, making_room]) < left.min(headroom.threshold / 4);
             may_be_killed && pod.is_frozen() && !pod.terminating && growth > 0.0 && is_going
         };
         let has_to_stop = |pod: &Pod| {

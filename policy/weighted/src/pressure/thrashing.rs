@@ -11,6 +11,7 @@ use crate::{Settings, excess};
 
 pub const SIGNAL: &str = "thrashing";
 const SECONDS: &str = "thrash-seconds";
+const AGE: &str = "thrash-age-seconds";
 const BYTES: &str = "thrash-bytes";
 /// After an eviction the kernel's averages describe the pod that has left, for about this long.
 const AVERAGES_LAG_SECONDS: f64 = 120.0;
@@ -137,8 +138,9 @@ fn follow_episode(settings: &Settings, snapshot: &Snapshot, ram: u64, now: Optio
         None if before > step => (before - step, read_before * (before - step) / before),
         None => return Finding::default(),
     };
+    let age = history.carried(AGE).unwrap_or(LULL_SECONDS) + history.elapsed_seconds.unwrap_or(0.0);
     let readers = follow_readers(snapshot, now.as_ref(), step);
-    let mut carry = vec![(SECONDS.into(), seconds), (BYTES.into(), read)];
+    let mut carry = vec![(SECONDS.into(), seconds), (BYTES.into(), read), (AGE.into(), age)];
     carry.extend(Batch::latest(snapshot).carry());
     carry.extend(readers.iter().flat_map(Reader::carry));
     let has_lasted = seconds >= long
@@ -170,6 +172,11 @@ fn follow_episode(settings: &Settings, snapshot: &Snapshot, ram: u64, now: Optio
     }
 }
 
+/// How long ago the pods last had the RAM that they need. `carry` is this round's.
+pub fn seconds_since_calm(carry: &Extras) -> f64 {
+    carry.iter().find(|(name, _)| name == AGE).map_or(f64::INFINITY, |&(_, seconds)| seconds)
+}
+
 /// A pod that does the thrashing.
 pub struct Faulter<'a> {
     pub pod: &'a Pod,
@@ -181,6 +188,11 @@ pub struct Faulter<'a> {
 }
 
 impl Faulter<'_> {
+    /// If it has woken: the RAM that it has taken back, and what it still lacks.
+    pub fn wants(&self) -> u64 {
+        total([self.missing, self.pod.swap_fall_bytes()])
+    }
+
     /// A pod that was chosen for swap may have to wait for it, unless it thrashes alone and beyond its request.
     pub fn has_to_wait(&self) -> bool {
         self.pod.may_be_offloaded() && !(self.percent >= ALONE_PERCENT && excess::is_over(self.pod))
