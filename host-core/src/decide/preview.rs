@@ -69,6 +69,9 @@ fn unmatched_settings<'a>(
     })
 }
 
+/// `weighted` takes its cap to be at least this part of RAM.
+const LEAST_CAP_PART: u64 = 256;
+
 fn overridden_threshold(configured: &Configured, sample: &Sample) -> Option<String> {
     let mut settings = configured.settings.iter().zip(&configured.policy.description.settings);
     let changed =
@@ -78,6 +81,7 @@ fn overridden_threshold(configured: &Configured, sample: &Sample) -> Option<Stri
         return None;
     };
     let ram = sample.machine.total.or(sample.node.capacity)?;
+    let cap = cap.max(ram / LEAST_CAP_PART);
     (ram as f64 * percent / 100.0 > cap as f64).then(|| {
         format!(
             "hard-headroom is {percent}% of {}, but hard-headroom-cap holds it at {}: raise the cap, or give a size",

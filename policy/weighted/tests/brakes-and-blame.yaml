@@ -125,6 +125,7 @@ steps:
 apiVersion: swapwarden.io/v1
 kind: PolicyTest
 name: a very large pod would overshoot its brake by more than is left, so it goes as early as without one
+settings: {hard-headroom: 512Mi}
 node: {ram: 512Gi}
 pods:
   index: {request: 400Gi, ram: 400Gi}

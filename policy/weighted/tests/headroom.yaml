@@ -166,3 +166,12 @@ capture:
     machine: {total: 8000000000, root: {workingSet: 7900000000, anon: 1000000000}}
     pods: []
 expect: {level: none, available: 3G}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: on a very large node the threshold is 1/256 of RAM
+node: {ram: 512Gi, available: 1900Mi}
+pods:
+  index: {request: 400Gi, ram: 400Gi}
+  cache: {request: 8Gi, ram: 109Gi}
+expect: {level: hard, victim: cache, reasons: {pressure: threshold of 2Gi}}

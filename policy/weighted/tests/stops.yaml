@@ -140,3 +140,22 @@ steps:
   - pods: {one: {growth: 20Mi/s}}
     for: 63s
     expect: {braked: [one, two], offenders: [one]}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: an important pod is not capped while the pod that makes room for it is leaving
+node: {ram: 16Gi}
+pods:
+  index: {request: 11Gi, ram: 10Gi}
+  batch: {request: 128Mi, ram: 2Gi, priority: -10}
+  database: {request: 512Mi, limit: 4Gi, ram: 2Gi, growth: 32Mi/s, priority: 1000}
+for: 42s
+expect: {victim: batch}
+steps:
+  - pods:
+      batch: {terminating: true}
+      database: {growth: 0/s, frozen: true, brakedAt: 3000Mi}
+      index: {growth: 100Mi/s}
+    for: 4s
+    throughout: {capped: []}
+    expect: {frozen: [database]}

@@ -40,6 +40,20 @@ fn leak_under(node: &LiveNode, config: Value, logged: (&str, &str)) -> Agent {
 }
 
 #[test]
+fn a_brake_taints_the_node_before_there_is_pressure() {
+    let node = LiveNode::with_offender();
+    node.set_used("offender", 1000 * MIB);
+    node.set_available(900);
+    let (agent, began) = (node.start_agent(braking("enforce")), Instant::now());
+    eventually("the taint", || {
+        node.set_used("offender", (1000 + 100 * began.elapsed().as_secs()) * MIB);
+        node.has_taint(TAINT).then_some(())
+    });
+    assert!(!agent.records(&[("state", "set")]).is_empty());
+    assert!(["soft", "hard"].iter().all(|level| agent.records(&[("pressure", level)]).is_empty()));
+}
+
+#[test]
 fn a_brake_goes_with_the_shortage_the_mode_the_agent_and_a_killed_agents_successor() {
     let node = LiveNode::with_offender();
     let [high, bystander] = ["offender", "bystander"].map(|pod| format!("{}/memory.high", node.cgroup(pod)));

@@ -61,7 +61,7 @@ impl Dice {
     }
 }
 
-/// `weighted`'s hard threshold, which a harmless story must not reach.
+/// The room that a harmless story leaves. It is `weighted`'s hard threshold up to 128 GiB, and less than that above.
 pub fn threshold(world: &World) -> f64 {
     (world.ram / 10.0).min(512.0)
 }
