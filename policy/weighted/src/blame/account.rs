@@ -84,12 +84,12 @@ impl<'a, 'm> Books<'a, 'm> {
         self.since(seconds, |_, sizes, from| sizes.gain(from))
     }
 
-    /// As `latest`, without those that had stopped growing before its later half.
+    /// As `latest`, without those that had stopped growing before its last quarter, if the rest have half of `bytes`.
     pub fn latest_growers(&self, bytes: u64) -> Account<'a> {
-        let later = self.latest(bytes / 2).seconds;
-        self.since(self.latest(bytes).seconds, |_, sizes, from| {
-            sizes.gain(from).min(sizes.gain(later).saturating_mul(8))
-        })
+        let (all, later) = (self.latest(bytes), self.latest(bytes / 4).seconds);
+        let growers = self
+            .since(all.seconds, |_, sizes, from| sizes.gain(from).min(sizes.gain(later).saturating_mul(8)));
+        if growers.total() >= bytes / 2 && !growers.is_outweighed() { growers } else { all }
     }
 
     /// The last `bytes` that were gained in whatever way, or all that were. Where pods have grown into their requests
