@@ -49,7 +49,8 @@ fn a_brake_taints_the_node_before_there_is_pressure() {
         node.set_used("offender", (1000 + 100 * began.elapsed().as_secs()) * MIB);
         node.has_taint(TAINT).then_some(())
     });
-    assert!(!agent.records(&[("state", "set")]).is_empty());
+    // A brake is logged in the round after its write.
+    agent.logs(&[("state", "set"), ("subject", "default/offender")]);
     assert!(["soft", "hard"].iter().all(|level| agent.records(&[("pressure", level)]).is_empty()));
 }
 
