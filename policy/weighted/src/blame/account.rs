@@ -40,11 +40,20 @@ pub struct Account<'a> {
     pub into_requests: u64,
 }
 
-/// Every party that has grown, with its earlier sizes.
+/// A party that has grown.
+struct Entry<'a, 'm> {
+    party: Party<'a>,
+    sizes: Sizes<'m>,
+    line: usize,
+    /// It is a pod within its request.
+    is_entitled: bool,
+    /// For how long a brake has held it, if it still presses on that.
+    held_seconds: Option<f64>,
+}
+
 pub struct Books<'a, 'm> {
     marks: &'m Marks,
-    /// Each with its line.
-    parties: Vec<(Party<'a>, Sizes<'m>, usize)>,
+    entries: Vec<Entry<'a, 'm>>,
 }
 
 impl<'a, 'm> Books<'a, 'm> {
@@ -54,24 +63,28 @@ impl<'a, 'm> Books<'a, 'm> {
         let lines: Vec<_> = parties.iter().map(|(party, _)| party.line()).collect();
         let numbered = parties.into_iter().enumerate().scan(0, |line, (index, (party, sizes))| {
             *line = if lines[*line] == lines[index] { *line } else { index };
-            Some((party, sizes, *line))
+            let is_entitled = party.pod().is_some_and(|pod| !excess::is_over(pod));
+            let brake = party.pod().and_then(Pod::brake).filter(|brake| excess::is_pressed(*brake));
+            let held_seconds = brake.map(|brake| brake.biting_seconds.unwrap_or(0.0));
+            Some(Entry { party, sizes, line: *line, is_entitled, held_seconds })
         });
-        Books { marks, parties: numbered.collect() }
+        Books { marks, entries: numbered.collect() }
     }
 
     /// The most growth that shows in each quarter of its time, which is at most `horizon`. One step up does not, and
     /// nor does a load that has ended. With `up_to_brakes`, a pod's time ends where its brake first held it.
     pub fn steady(&self, horizon: f64, up_to_brakes: bool) -> Account<'a> {
-        let gain = |party: &Party, sizes: &Sizes, seconds: f64| {
-            let brake =
-                party.pod().and_then(Pod::brake).filter(|brake| up_to_brakes && excess::is_pressed(*brake));
-            let held_seconds = brake.and_then(|brake| brake.biting_seconds).unwrap_or(0.0);
-            let high = |quarters: u8| sizes.high(held_seconds + seconds * f64::from(quarters) / 4.0);
+        let gain = |Entry { sizes, held_seconds, .. }: &Entry, seconds: f64| {
+            let held = held_seconds.filter(|_| up_to_brakes);
+            let until = held.unwrap_or(0.0);
+            let gain = sizes.gain(until + seconds);
+            if gain == 0 {
+                return 0;
+            }
+            let highs = [0.0, 0.25, 0.5, 0.75, 1.0].map(|part| sizes.high(until + seconds * part));
             // The marks around the first bite blur, and running into a brake shows that the growth goes on.
-            let least = (u8::from(brake.is_some())..4)
-                .map(|quarter| high(quarter).saturating_sub(high(quarter + 1)))
-                .min();
-            least.unwrap_or(0).saturating_mul(4).min(sizes.gain(held_seconds + seconds))
+            let quarters = highs.windows(2).skip(held.is_some().into());
+            quarters.map(|pair| pair[0].saturating_sub(pair[1]).saturating_mul(4)).fold(gain, u64::min)
         };
         let accounts = self.lengths(horizon).map(|seconds| self.since(seconds, gain));
         let most = accounts
@@ -81,14 +94,14 @@ impl<'a, 'm> Books<'a, 'm> {
 
     /// All that was gained in this time.
     pub fn within(&self, seconds: f64) -> Account<'a> {
-        self.since(seconds, |_, sizes, from| sizes.gain(from))
+        self.since(seconds, |one, from| one.sizes.gain(from))
     }
 
     /// As `latest`, without those that had stopped growing before its last quarter, if the rest have half of `bytes`.
     pub fn latest_growers(&self, bytes: u64) -> Account<'a> {
         let (all, later) = (self.latest(bytes), self.latest(bytes / 4).seconds);
         let growers = self
-            .since(all.seconds, |_, sizes, from| sizes.gain(from).min(sizes.gain(later).saturating_mul(8)));
+            .since(all.seconds, |one, from| one.sizes.gain(from).min(one.sizes.gain(later).saturating_mul(8)));
         if growers.total() >= bytes / 2 && !growers.is_outweighed() { growers } else { all }
     }
 
@@ -119,16 +132,15 @@ impl<'a, 'm> Books<'a, 'm> {
         self.marks.ages.iter().take(within + 1).map(move |age| age.min(horizon))
     }
 
-    fn since(&self, seconds: f64, gain: impl Fn(&Party, &Sizes, f64) -> u64) -> Account<'a> {
-        let gains = self.parties.iter().map(|&(party, ref sizes, line)| Charge {
-            party,
-            bytes: gain(&party, sizes, seconds),
-            line,
-            of_line: 0,
-        });
-        let (mut charges, entitled): (Vec<Charge>, Vec<Charge>) =
-            gains.filter(|gain| gain.bytes > 0).partition(|gain| gain.pod().is_none_or(excess::is_over));
-        let into_requests = total(entitled.iter().map(|gain| gain.bytes));
+    fn since(&self, seconds: f64, gain: impl Fn(&Entry, f64) -> u64) -> Account<'a> {
+        let (mut charges, mut into_requests) = (Vec::new(), 0);
+        for entry in &self.entries {
+            match gain(entry, seconds) {
+                0 => {}
+                bytes if entry.is_entitled => into_requests = total([into_requests, bytes]),
+                bytes => charges.push(Charge { party: entry.party, bytes, line: entry.line, of_line: 0 }),
+            }
+        }
         // The daemons grow with the pods that they serve.
         charges.retain(|charge| charge.pod().is_some() || charge.bytes > into_requests);
         for line in charges.chunk_by_mut(|a, b| a.line == b.line) {
