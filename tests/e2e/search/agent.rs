@@ -74,9 +74,6 @@ impl Agent {
         apply_remedies(world, &decision);
 
         let pressure = &decision.pressure;
-        if decision.keeps_pods_out() {
-            world.taint(now + TAINT_SECONDS);
-        }
         self.is_short = pressure.level != Level::None || !decision.brakes.is_empty();
         if self.saved.as_ref().is_none_or(|(at, _)| now - at >= Remembered::saved_every(self.is_short)) {
             self.saved = Some((now, Remembered::new(&self.engine, &self.ledger, moment(now))));
@@ -90,6 +87,10 @@ impl Agent {
                 _ if self.is_short || is_paging => self.step.max(2.0),
                 _ => 30f64.max(6.0 * self.step),
             };
+        if decision.keeps_pods_out() {
+            // Only a later round can take the taint off.
+            world.taint(self.next_round.max(now + TAINT_SECONDS));
+        }
         Some(decision)
     }
 }

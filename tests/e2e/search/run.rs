@@ -54,12 +54,10 @@ pub fn play(policies: &Policies, rails: &Rails, story: Story) -> (Score, Vec<Str
             run.evict(&decision);
             run.last_words = format!("{}; {}", decision.pressure.reason, decision.verdict.reason);
             if std::env::var_os("SEARCH_TRACE").is_some() {
-                println!(
-                    "{now:.1} s, {} braked, {:?}: {}",
-                    decision.braked().count(),
-                    decision.pressure.level,
-                    run.last_words
-                );
+                println!("{now:.1} s, {:?}: {}", decision.pressure.level, run.last_words);
+                for brake in decision.brakes.iter().filter(|brake| brake.limit_bytes.is_some()) {
+                    println!("    {}: {}", brake.subject.key(), brake.reason);
+                }
             }
         }
         let stride = if now < begins { (begins - now).clamp(step.min(1.0), 5.0) } else { step };
