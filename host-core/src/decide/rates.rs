@@ -10,6 +10,8 @@ use crate::node::sample::{PodSample, Sample};
 /// Long enough to smooth the kernel's bursts of reclaim, short enough to follow a leak.
 const WINDOW_SECONDS: f64 = 2.0;
 const SHORTEST_WINDOW_SECONDS: f64 = 0.5;
+/// A burst that ends a calm node's long sleep would be lost in an average over that sleep.
+const LONGEST_WINDOW_SECONDS: f64 = 5.0;
 
 /// Recent samples, spaced out so that fast rounds do not hold more memory.
 #[derive(Default)]
@@ -19,7 +21,11 @@ impl Window {
     /// The sample to take rates against at `now`, from no earlier than `since`.
     pub fn baseline(&mut self, now: f64, since: Option<f64>) -> Option<&Sample> {
         self.0.retain(|sample| sample.clock <= now && since.is_none_or(|since| sample.clock >= since));
-        while self.0.get(1).is_some_and(|next| now - next.clock >= WINDOW_SECONDS) {
+        let is_better = |next: &Sample, first: &Sample| {
+            let is_stale = now - first.clock > LONGEST_WINDOW_SECONDS;
+            now - next.clock >= if is_stale { SHORTEST_WINDOW_SECONDS } else { WINDOW_SECONDS }
+        };
+        while self.0.get(1).is_some_and(|next| is_better(next, &self.0[0])) {
             self.0.pop_front();
         }
         self.0.front().filter(|sample| now - sample.clock >= SHORTEST_WINDOW_SECONDS)
