@@ -23,7 +23,7 @@ const STEP_BYTES: u64 = 512 << 10;
 /// A pod is at rest if it has had fewer major faults than this in this many seconds.
 const AT_REST: (u64, f64) = (500, 30.0);
 /// A pod's recent peak is that of this time.
-const PEAK_SECONDS: f64 = 600.0;
+const PEAK_SECONDS: f64 = 1800.0;
 /// What is outside the pods loses this part of its size between two marks only when a process ends.
 const DEATH_PART: u64 = 8;
 
@@ -55,10 +55,11 @@ struct Rest {
 }
 
 impl Rest {
-    fn after(self, now: Rest) -> Rest {
+    /// What a pod has taken back from swap is remembered for as long as the node is short.
+    fn after(self, now: Rest, is_short: bool) -> Rest {
         match now.faults.saturating_sub(self.faults) {
             _ if now.at - self.at < AT_REST.1 => self,
-            faults if faults < AT_REST.0 => now,
+            faults if faults < AT_REST.0 && !(is_short && now.swap < self.swap) => now,
             _ => Rest { swap: self.swap, ..now },
         }
     }
@@ -132,7 +133,8 @@ impl Sizes {
                 series.peaks.iter_mut().for_each(|peak| *peak = bytes.min(*peak));
             }
             series.peaks.push(bytes);
-            series.rest = party.rest.map(|now| series.rest.map_or(now, |rest| rest.after(now)));
+            series.rest =
+                party.rest.map(|now| series.rest.map_or(now, |rest| rest.after(now, kept_since.is_some())));
             self.series.insert(key, series);
         }
         self.times.push(now);
@@ -216,8 +218,8 @@ impl Sizes {
     }
 }
 
-/// For a party that is larger than it was at first: its size, and the largest that it had been by each mark at
-/// which that changes. `points` start with the present. Returns whether there was anything to add.
+/// For a party that is larger than it was at first: its size, its largest fall, and the largest that it had been by each
+/// mark at which that changes. `points` start with the present. Returns whether there was anything to add.
 fn add_highs(extras: &mut Extras, prefix: &str, points: &[Point]) -> bool {
     let [now, marks @ ..] = points else { return false };
     if marks.last().is_none_or(|first| now.bytes - first.bytes < STEP_BYTES as f64) {
@@ -227,9 +229,13 @@ fn add_highs(extras: &mut Extras, prefix: &str, points: &[Point]) -> bool {
         *high = high.max(mark.bytes);
         Some(*high)
     });
+    let highs: Vec<f64> = highs.collect();
+    let fall = highs.iter().zip(points.iter().rev().skip(1)).map(|(high, next)| high - next.bytes);
+    let fall = Some(fall.fold(0.0, f64::max)).filter(|&bytes| bytes >= STEP_BYTES as f64);
     extras.push((format!("{prefix}size"), now.bytes));
+    extras.extend(fall.map(|bytes| (format!("{prefix}largest-fall"), bytes)));
     let mut told = now.bytes;
-    for (mark, high) in highs.collect::<Vec<f64>>().into_iter().rev().enumerate() {
+    for (mark, high) in highs.into_iter().rev().enumerate() {
         if (high - told).abs() >= STEP_BYTES as f64 {
             extras.push((format!("{prefix}high.{mark}"), high));
             told = high;

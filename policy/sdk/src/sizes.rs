@@ -17,6 +17,7 @@ pub struct Sizes<'a> {
     marks: &'a Marks,
     now: f64,
     highs: Vec<f64>,
+    largest_fall: f64,
 }
 
 impl History {
@@ -28,7 +29,7 @@ impl History {
 }
 
 impl Pod {
-    /// How far it is below its largest size of the last ten minutes.
+    /// How far it is below its largest size of the last half hour.
     pub fn below_peak_bytes(&self) -> u64 {
         lookup(&self.extras, "below-peak-bytes").map_or(0, |&bytes| whole_bytes(bytes))
     }
@@ -77,12 +78,13 @@ impl Marks {
     fn read(&self, extras: &Extras, prefix: &str) -> Option<Sizes<'_>> {
         let mut own = extras.iter().filter_map(|(name, bytes)| Some((name.strip_prefix(prefix)?, *bytes)));
         let (_, now) = own.find(|(name, _)| *name == "size")?;
-        let mut highs = vec![now; self.ages.len()];
-        for (name, high) in own {
+        let (mut highs, mut largest_fall) = (vec![now; self.ages.len()], 0.0);
+        for (name, bytes) in own {
+            largest_fall = if name == "largest-fall" { bytes } else { largest_fall };
             let mark = name.strip_prefix("high.").and_then(|mark| mark.parse::<usize>().ok());
-            mark.and_then(|mark| highs.get_mut(mark..)).unwrap_or_default().fill(high);
+            mark.and_then(|mark| highs.get_mut(mark..)).unwrap_or_default().fill(bytes);
         }
-        Some(Sizes { marks: self, now, highs })
+        Some(Sizes { marks: self, now, highs, largest_fall })
     }
 }
 
@@ -97,6 +99,11 @@ impl Sizes<'_> {
         let (later_age, later) =
             older.checked_sub(1).map_or((0.0, self.now.max(earlier)), |mark| (ages[mark], self.highs[mark]));
         whole_bytes(earlier + (later - earlier) * (ages[older] - seconds) / (ages[older] - later_age))
+    }
+
+    /// The furthest that it has ever been below its peak.
+    pub fn largest_fall(&self) -> u64 {
+        whole_bytes(self.largest_fall)
     }
 
     /// What it has gained in this time above its own earlier peak. Returning to an earlier size is no gain.

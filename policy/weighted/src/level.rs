@@ -11,6 +11,9 @@ use crate::{Settings, brakes, excess};
 
 const HEADROOM: &str = "headroom";
 const EXHAUSTION: &str = "exhaustion";
+const UNKNOWN: &str = "; the cause is not known yet";
+/// How long thrashing may go on while the pods give memory back.
+const EASING_SECONDS: f64 = 60.0;
 /// One slow eviction must not make every later start-up look like a leak.
 const LONGEST_EVICTION_SECONDS: f64 = 10.0;
 
@@ -66,6 +69,8 @@ pub fn assess(settings: &Settings, snapshot: &Snapshot) -> Assessment {
         assessment.reason.extend(clause.map(|clause| format!("; {clause}")));
         if found.level == Level::Hard && cause == Cause::Pods && !is_exhausted {
             use_the_time(&case, lead, &mut assessment);
+        } else if found.signal == thrashing::SIGNAL && !case.account.charges.is_empty() {
+            wait_out_thrashing(&case, &mut assessment);
         }
         let rate = node.all_pods.growth_bytes_per_second.filter(|&rate| rate >= 1.0);
         assessment.extras.extend(rate.map(|rate| ("seconds-left".into(), headroom.bytes() as f64 / rate)));
@@ -84,7 +89,7 @@ fn use_the_time(case: &Case, lead: f64, assessment: &mut Assessment) {
     let (room, has_grown) = (case.room_to_limits(&culprits), culprits.iter().any(|one| one.has_grown));
     if !case.is_known() && snapshot.history.watched_seconds().is_some() && headroom.has_time(all) {
         assessment.watch();
-        assessment.reason += "; the cause is not known yet";
+        assessment.reason += UNKNOWN;
     } else if has_grown && headroom.has_time(room as f64) {
         assessment.watch();
         assessment.reason += &format!("; limits stop that within {} more, which fits", human(room));
@@ -95,13 +100,26 @@ fn use_the_time(case: &Case, lead: f64, assessment: &mut Assessment) {
     }
 }
 
+/// Thrashing kills nobody. Before growth is blamed for it, there is time to be sure, and to see whether it ends by itself.
+fn wait_out_thrashing(case: &Case, assessment: &mut Assessment) {
+    let snapshot = case.snapshot;
+    let is_new = snapshot.history.met_for(thrashing::SIGNAL) < Some(EASING_SECONDS);
+    if !case.is_known() || case.is_in_doubt() {
+        assessment.watch();
+        assessment.reason += UNKNOWN;
+    } else if is_new && snapshot.node.all_pods.growth_bytes_per_second.is_some_and(|rate| rate < 0.0) {
+        assessment.watch();
+        assessment.reason += "; the pods are giving memory back";
+    }
+}
+
 /// What pods over their request would take in this time. A pod stops at its own limits or somewhat past its brake,
 /// and what other pods give back meanwhile counts against it.
 fn taken_within(seconds: f64, settings: &Settings, snapshot: &Snapshot) -> u64 {
     let node = &snapshot.node;
-    let growing = snapshot.pods.iter().filter(|pod| excess::is_over(pod)).filter_map(|pod| {
+    let growing = snapshot.pods.iter().filter(|pod| excess::is_over(pod)).map(|pod| {
         let room = excess::room_to_limit(&settings.swap, node, pod).min(brakes::room_until_it_bites(pod));
-        Some(whole_bytes(pod.usage.growth_bytes_per_second? * seconds).min(room))
+        whole_bytes(excess::growth(node, pod) * seconds).min(room)
     });
     total(growing)
         .min(node.all_pods.growth_bytes_per_second.map_or(u64::MAX, |net| whole_bytes(net * seconds)))

@@ -1,17 +1,22 @@
 //! What causes the shortage. Brakes, evictions and their reasons all follow from this one finding.
 
 pub mod account;
+mod books;
+mod faults;
+mod need;
 mod offenders;
 pub mod order;
 mod sizes_alone;
+mod stand_ins;
 
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::whole_bytes;
 
-use self::account::{Account, Books, Charge, Party};
-pub use self::offenders::still_to_load;
+use self::account::{Account, Charge, Party};
+use self::books::{Books, SWING_SECONDS};
+use self::faults::Faults;
+pub use self::need::still_to_load;
 use crate::pressure::headroom::Headroom;
-use crate::pressure::paging;
 use crate::pressure::thrashing::{self, Faulter};
 use crate::{Settings, excess};
 
@@ -21,6 +26,8 @@ const STEADY_SECONDS: f64 = 600.0;
 const MOST_PROJECTION: f64 = 30.0;
 /// Beside a cause that cannot go, another goes if it would use up the headroom within this time.
 const URGENT_SECONDS: f64 = 60.0;
+/// A pod that has grown within this time may well do so again.
+const RECENT_SECONDS: f64 = 3600.0;
 /// The causes are those charged with at least this part of the largest charge.
 const LEADING: f64 = 0.5;
 
@@ -42,25 +49,29 @@ pub struct Case<'a> {
     pub rising: Account<'a>,
     /// The growth that explains the shortage; empty if none does.
     pub account: Account<'a>,
-    /// Four times as much growth as that, which shows who else has been growing.
-    background: Account<'a>,
+    /// All recent growth, which shows who else has been growing.
+    recent: Account<'a>,
     /// What grows fast beside a cause that cannot go, once the time has run out.
     urgent: Account<'a>,
     /// The account is more than a best guess, and no new growth is about to outweigh it.
     is_sure: bool,
-    /// Empty unless the node thrashes: near exhaustion, the victims fault too.
-    faulters: Vec<Faulter<'a>>,
-    /// They have taken RAM from the others, or nobody has lost any.
-    have_woken: bool,
-    /// The only trouble is that more chosen pods are at work than fit. They wait, and nobody goes for that.
-    is_busy: bool,
-    /// The RAM that would end the thrashing.
-    missing: u64,
+    faults: Faults<'a>,
 }
 
 /// What would be gained within `STEADY_SECONDS`, if `bytes` were within `seconds`.
 fn projected(bytes: u64, seconds: f64) -> u64 {
     whole_bytes(bytes as f64 * (STEADY_SECONDS / seconds).clamp(1.0, MOST_PROJECTION))
+}
+
+/// Under an eighth of a pod's size can be one of its ordinary ups and downs, if the agent has not watched for long enough
+/// to have seen another.
+fn is_first_rise(snapshot: &Snapshot, account: &Account, charge: &Charge) -> bool {
+    snapshot.history.watched_seconds() < Some(SWING_SECONDS.max(4.0 * account.seconds))
+        && charge.pod().and_then(Pod::footprint_bytes).is_some_and(|size| charge.ever < size / 8)
+}
+
+fn may_be_a_swing(snapshot: &Snapshot, account: &Account) -> bool {
+    account.at_least(LEADING).all(|one| is_first_rise(snapshot, account, &one))
 }
 
 pub fn may_go(pod: &Pod) -> bool {
@@ -70,65 +81,39 @@ pub fn may_go(pod: &Pod) -> bool {
 impl<'a> Case<'a> {
     pub fn new(settings: &'a Settings, snapshot: &'a Snapshot, assessment: &'a Assessment) -> Case<'a> {
         let headroom = Headroom::measure(settings, snapshot);
-        let (node, history, marks) = (&snapshot.node, &snapshot.history, snapshot.history.marks());
-        let outside = [
-            (Party::Outside(Cause::System, "the system"), marks.of_system(node)),
-            (Party::Outside(Cause::Balloon, "a balloon"), marks.of_balloon(node)),
-        ];
-        let parties = (snapshot.pods.iter().map(|pod| (Party::Pod(pod), marks.of_pod(pod))))
-            .chain(outside.into_iter().filter(|_| !headroom.only_pods_limit_binds(node)))
-            .chain([(
-                Party::Outside(Cause::System, "pods that the API does not list"),
-                marks.of_unlisted_pods(node),
-            )]);
-        let books = Books::new(&marks, parties.filter_map(|(who, sizes)| Some((who, sizes?))).collect());
-
-        let thrashes = assessment.conditions.iter().any(|condition| condition == thrashing::SIGNAL);
-        let faulters = if thrashes { thrashing::faulters(snapshot, &assessment.carry) } else { Vec::new() };
-        let is_busy = assessment.signal == thrashing::SIGNAL && faulters.iter().any(Faulter::has_to_wait);
-        // Pods that wake take RAM from others as they read their memory back. Otherwise something else has squeezed them.
-        let lost = total(snapshot.pods.iter().map(Pod::swap_gain_bytes));
-        let regained = total(faulters.iter().map(|one| one.pod.swap_fall_bytes()));
-        let have_woken = regained >= lost / 4 || lost < excess::material_size(node) / 4;
-        let reads_back = |pod: &&Pod| paging::fault_rate(node, &pod.usage) > Some(0.0);
-        let missing = match thrashes && !have_woken {
-            true => {
-                // Much of what they have lost is cold. They lack no more than was taken since they began to wait.
-                let since = books.within(thrashing::seconds_since_calm(&assessment.carry));
-                let lost = total(snapshot.pods.iter().filter(reads_back).map(Pod::swap_gain_bytes));
-                lost.min(total([since.total(), since.into_requests]))
-            }
-            false => total(faulters.iter().map(Faulter::wants)),
-        };
+        let (history, marks) = (&snapshot.history, snapshot.history.marks());
+        let books = Books::new(snapshot, &marks, &headroom);
+        let unit = headroom.threshold.max(excess::material_size(&snapshot.node));
+        let faults = Faults::find(snapshot, assessment, &books, unit);
         // The node had ample room when it had twice its threshold. Under thrashing, when nothing was missing.
-        let unit = headroom.threshold.max(excess::material_size(node));
-        let taken = total([unit, headroom.lack()]).max(missing);
+        let taken = total([unit, headroom.lack()]).max(faults.missing);
         let explains = |bytes: u64| bytes >= taken / 2;
 
         let rising = Some(books.steady(STEADY_SECONDS, true))
             .filter(|one| explains(projected(one.total(), one.seconds)));
         let rising = rising.unwrap_or_default();
-        // Pods that seem to have woken are the cause if they are far enough over their requests. Only growth just
-        // before can then have squeezed them, and an eviction has settled that.
-        let beyond_request = |one: &Faulter| one.wants().min(excess::in_all(one.pod));
-        let are_to_blame = is_busy || explains(total(faulters.iter().map(beyond_request)));
+        // Pods that seem to have woken are the cause if they are far enough over their requests. Only growth just before
+        // can then have squeezed them, and an eviction has settled that. A slow leak can too, unless they have regained RAM.
+        let are_to_blame = assessment.signal == thrashing::SIGNAL
+            && !faults.are_squeezed
+            && (faults.is_busy || explains(faults.beyond_requests()))
+            && (faults.is_busy
+                || faults.have_regained
+                || !explains(books.steady(f64::INFINITY, true).total()));
         let short_seconds = history.short_seconds().unwrap_or(0.0);
+        let has_evicted = history.seconds_since_eviction.is_some_and(|seconds| seconds < short_seconds);
         let is_too_old = |one: &Account| {
-            let has_evicted = history.seconds_since_eviction.is_some_and(|seconds| seconds < short_seconds);
-            have_woken
-                && are_to_blame
-                && assessment.signal == thrashing::SIGNAL
-                && one.seconds > short_seconds + if has_evicted { 0.0 } else { STEADY_SECONDS }
+            are_to_blame && one.seconds > short_seconds + if has_evicted { 0.0 } else { STEADY_SECONDS }
         };
         // On a busy morning, a chosen pod is no cause for having loaded, or for loading little more than it asked for.
         let is_no_arrival = |one: &Account| {
             let lead = one.charges.first().and_then(|lead| Some((lead.pod()?, lead.bytes)));
             let leaks = |pod, bytes| one.is_steady && excess::in_all(pod) >= bytes / 2;
-            !is_busy || lead.is_none_or(|(pod, bytes)| !pod.may_be_offloaded() || leaks(pod, bytes))
+            !faults.is_busy || lead.is_none_or(|(pod, bytes)| !pod.may_be_offloaded() || leaks(pod, bytes))
         };
         let meanwhile = books.within(rising.seconds);
         let account = match explains(rising.total()) {
-            true if meanwhile.total() / 16 > rising.total() => Some(meanwhile),
+            true if meanwhile.total() / 16 > rising.total() => Some(books.latest_growers(meanwhile.total())),
             true => Some(rising.clone()),
             false => Some(books.latest_growers(taken)).filter(|one| !one.is_outweighed() && !is_too_old(one)),
         };
@@ -136,10 +121,11 @@ impl<'a> Case<'a> {
         let still_rises = |one: Charge| one.pod().is_none_or(|pod| rising.of(pod, 0.0).is_some());
         let is_sure = explains(account.total())
             && (rising.charges.is_empty()
-                || short_seconds > STEADY_SECONDS / 2.0
+                || short_seconds > SWING_SECONDS
                 || account.at_least(LEADING).all(still_rises));
         let guess = projected(account.total(), history.watched_seconds().unwrap_or(0.0)).saturating_mul(8);
-        let is_likely = explains(guess) && account.total() > account.into_requests && faulters.is_empty();
+        let is_likely =
+            explains(guess) && account.total() > account.into_requests && faults.faulters.is_empty();
         if !explains(account.total()) && (!is_likely || snapshot.pods.iter().any(Pod::was_found_braked)) {
             account = Account::default();
         }
@@ -150,27 +136,14 @@ impl<'a> Case<'a> {
         let is_urgent = |second: &Account| {
             let rate = second.total() as f64 / second.seconds;
             second.total() >= unit / 4
+                && !may_be_a_swing(snapshot, second)
                 && rate * URGENT_SECONDS > headroom.bytes() as f64
                 && !headroom.has_time(rate * settings.exhaustion_seconds)
         };
         let urgent =
             is_stuck.then(|| books.steady(STEADY_SECONDS, false)).filter(is_urgent).unwrap_or_default();
-        let background = books.latest(account.total().saturating_mul(4));
-        Case {
-            settings,
-            snapshot,
-            assessment,
-            headroom,
-            rising,
-            account,
-            background,
-            urgent,
-            is_sure,
-            faulters,
-            have_woken,
-            is_busy,
-            missing,
-        }
+        let recent = books.within(account.seconds.max(RECENT_SECONDS));
+        Case { settings, snapshot, assessment, headroom, rising, account, recent, urgent, is_sure, faults }
     }
 
     /// Whether the cause is known well enough to evict for it while there is still time.
@@ -178,11 +151,17 @@ impl<'a> Case<'a> {
         self.is_sure || (self.account.charges.is_empty() && !self.culprits().is_empty())
     }
 
+    /// Whether the growth may yet turn out to be ordinary ups and downs.
+    pub fn is_in_doubt(&self) -> bool {
+        self.snapshot.history.short_seconds() < Some(SWING_SECONDS)
+            && may_be_a_swing(self.snapshot, &self.account)
+    }
+
     /// The cause, and a clause that explains it.
     pub fn cause(&self) -> (Cause, Option<String>) {
         let Some(lead) = self.account.charges.first() else {
             return match self.culprits().is_empty() {
-                true if self.is_busy => {
+                true if self.faults.is_busy => {
                     (Cause::Pods, Some("more offloaded pods are at work than fit, so they wait".into()))
                 }
                 true => sizes_alone::cause(self),
@@ -221,10 +200,9 @@ impl<'a> Case<'a> {
                 has_grown: true,
             });
             // Pods that have been squeezed have done nothing, so one of them goes only if that ends it.
-            let may_be_cause = |one: &&Faulter| {
-                !one.has_to_wait() && (self.have_woken || self.frees(one.pod) >= self.needed(&[]))
-            };
-            let faulters = self.faulters.iter().filter(may_be_cause).map(|one| Culprit {
+            let needed = if self.faults.are_squeezed { self.need(|_| false).bytes() } else { 0 };
+            let may_be_cause = |one: &&Faulter| !one.has_to_wait() && self.frees(one.pod) >= needed;
+            let faulters = self.faults.faulters.iter().filter(may_be_cause).map(|one| Culprit {
                 pod: one.pod,
                 words: one.describe(),
                 has_grown: false,
@@ -241,7 +219,7 @@ impl<'a> Case<'a> {
         let culprits = leaders.chain(urgent).filter_map(|(charge, account)| {
             let (pod, percent) = (charge.pod()?, excess::percent(charge.bytes, account.total()));
             let mut words = format!("{percent}% of the growth ({})", account.amount(charge.bytes));
-            let faults = self.faulters.iter().find(|faulter| faulter.pod.id == pod.id);
+            let faults = self.faults.faulters.iter().find(|faulter| faulter.pod.id == pod.id);
             words.extend(faults.map(|faulter| format!(" and {}", faulter.describe())));
             Some(Culprit { pod, words, has_grown: true })
         });

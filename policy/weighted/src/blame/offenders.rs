@@ -3,7 +3,7 @@
 use swapwarden_sdk::prelude::*;
 use swapwarden_sdk::units::whole_bytes;
 
-use super::{Case, Culprit, STEADY_SECONDS, may_go};
+use super::{Case, Culprit, may_go};
 use crate::excess;
 use crate::pressure::{paging, thrashing};
 use crate::settings::Priority;
@@ -16,15 +16,8 @@ pub struct Offender {
     pub reprieved: bool,
 }
 
-fn offender(pod: &Pod, words: String) -> Offender {
+pub fn offender(pod: &Pod, words: String) -> Offender {
     Offender { id: pod.id, words, reprieved: false }
-}
-
-/// How much more of its request a pod is likely to fill, at its pace.
-pub fn still_to_load(pod: &Pod) -> u64 {
-    let trend = pod.trend();
-    let at_its_pace = whole_bytes(trend.climb_bytes as f64 / trend.climb_seconds * STEADY_SECONDS);
-    at_its_pace.min(excess::room_to_request(pod))
 }
 
 impl<'a> Case<'a> {
@@ -32,7 +25,7 @@ impl<'a> Case<'a> {
     pub fn offenders(&self) -> Vec<Offender> {
         let (culprits, is_strict) = (self.culprits(), self.settings.priority == Priority::Strict);
         let others = match (culprits.is_empty(), is_strict) {
-            (true, _) if self.account.charges.is_empty() && !self.is_busy => self.over_their_request(),
+            (true, _) if self.account.charges.is_empty() && !self.faults.is_busy => self.over_their_request(),
             (true, _) => Vec::new(),
             (false, true) => self.standing_out(self.snapshot.pods.iter()),
             (false, false) => self.stand_ins(&culprits),
@@ -44,72 +37,6 @@ impl<'a> Case<'a> {
             Offender { id: pod.id, words: format!(" with {words}{again}"), reprieved }
         });
         causes.chain(others).chain(spare).collect()
-    }
-
-    /// RAM where the trouble is thrashing, else headroom.
-    pub fn frees(&self, pod: &Pod) -> u64 {
-        match self.assessment.signal == thrashing::SIGNAL {
-            true => pod.held_bytes().unwrap_or(0),
-            false => self.headroom.freed_by(&self.settings.swap, &self.snapshot.node, pod),
-        }
-    }
-
-    /// What the node lacks now: the headroom up to its threshold, or what thrashing pods miss.
-    fn lack(&self) -> u64 {
-        let Assessment { threshold_bytes, available_bytes, .. } = *self.assessment;
-        let below =
-            threshold_bytes.unwrap_or(0).saturating_add_signed(available_bytes.unwrap_or(0).saturating_neg());
-        below.max(self.missing).max(1)
-    }
-
-    /// What an eviction has to free to end the shortage: the lack, and what the pods but the culprits are likely to
-    /// take next. One that grows into its request may fill it, and any other may rise as far again as it has lately.
-    pub fn needed(&self, culprits: &[Culprit]) -> u64 {
-        let others = self.snapshot.pods.iter().filter(|pod| culprits.iter().all(|one| one.pod.id != pod.id));
-        let next = others.map(|pod| pod.trend().recent_bytes.max(still_to_load(pod)));
-        total(next.chain([self.lack()]))
-    }
-
-    /// The least that one of these pods has to free: what is needed or, if none frees that, three quarters of the most.
-    pub fn enough(&self, pods: impl Iterator<Item = &'a Pod>) -> u64 {
-        let most = pods.filter(|pod| may_go(pod)).map(|pod| self.frees(pod)).max().unwrap_or(0);
-        let needed = if self.assessment.level == Level::None { 0 } else { self.needed(&[]) };
-        if most >= needed { needed } else { most / 4 * 3 }
-    }
-
-    /// Steady pods of less importance, any one of which is certain to make room for all that the culprits can take.
-    fn stand_ins(&self, culprits: &[Culprit]) -> Vec<Offender> {
-        let importance = |pod: &Pod| (self.settings.selected(pod), pod.priority);
-        let least =
-            culprits.iter().map(|one| one.pod).min_by_key(|pod| (importance(pod), &pod.namespace, &pod.name));
-        // What one replica has done, the others can do too.
-        let is_alike = |pod: &&Pod| {
-            culprits.iter().any(|one| one.pod.id == pod.id || excess::are_replicas(pod, one.pod))
-        };
-        let Some(least) = least.filter(|_| culprits.iter().all(|one| !one.pod.was_reprieved())) else {
-            return Vec::new();
-        };
-        // Nothing is certain while others grow too.
-        let others =
-            || self.background.charges.iter().filter(|one| one.pod().is_none_or(|pod| !is_alike(&pod)));
-        let ends_it = |pod: &Pod| {
-            let left = others().filter(|one| one.pod().is_none_or(|one| one.id != pod.id));
-            total(left.map(|one| one.bytes)) <= self.background.total() / 3
-        };
-        let rooms = self.snapshot.pods.iter().filter(is_alike);
-        let rooms = rooms.map(|pod| excess::room_to_limit(&self.settings.swap, &self.snapshot.node, pod));
-        let needed = total(rooms.chain([self.needed(culprits)]));
-        // What a pod might have taken next goes with it.
-        let needed = |pod: &Pod| needed.saturating_sub(pod.trend().recent_bytes);
-        let lesser = self.snapshot.pods.iter().filter(|pod| importance(pod) < importance(least));
-        let enough =
-            lesser.filter(|pod| excess::in_ram(pod) > 0 && self.frees(pod) >= needed(pod) && ends_it(pod));
-        let words = |pod: &Pod| {
-            let (frees, needed) = (human(self.frees(pod)), human(needed(pod)));
-            let name = excess::name(least);
-            format!(", and its going frees {frees} for the more important {name}, which needs {needed}")
-        };
-        enough.map(|pod| offender(pod, words(pod))).collect()
     }
 
     /// Where nobody is charged: pods over their request whose going would end the shortage.

@@ -69,9 +69,11 @@ fn pods<'a>(case: &Case<'a>) -> Vec<Suspect<'a>> {
     let all_want = total(snapshot.pods.iter().map(wants));
     let protected_excess = total(snapshot.pods.iter().filter(|pod| pod.protected).map(excess::in_all));
     let place = |pod: &Pod| culprits.iter().position(|one| one.pod.id == pod.id && one.has_grown);
+    let grown = culprits.iter().filter(|one| one.has_grown).map(|one| one.pod);
+    let growers: Vec<&Pod> = grown.chain(rising.at_least(BRAKED).filter_map(|one| one.pod())).collect();
     let suspect = |pod: &'a Pod| {
         let (brake, held) = (pod.brake(), pod.held_bytes().filter(|_| excess::is_over(pod))?);
-        let rate = pod.usage.growth_bytes_per_second.unwrap_or(0.0).max(0.0);
+        let rate = excess::growth(&snapshot.node, pod);
         let risen = rising.of(pod, BRAKED);
         let culprit = place(pod).map(|place| &culprits[place]);
         let reads = crowding_reader(case, pod);
@@ -81,7 +83,7 @@ fn pods<'a>(case: &Case<'a>) -> Vec<Suspect<'a>> {
             }
             (_, Some(risen), _) => format!("it has grown by {}", rising.amount(risen)),
             (.., Some(culprit)) => format!("it has {}", culprit.words),
-            _ if culprits.iter().any(|one| one.has_grown && excess::are_replicas(pod, one.pod)) => {
+            _ if growers.iter().any(|one| excess::are_replicas(pod, one)) => {
                 "it has grown too, and its replicas are the cause".into()
             }
             _ if whole_bytes(rate * LEAD_SECONDS) > headroom.bytes() => {
@@ -121,7 +123,7 @@ fn crowding_reader(Case { settings, snapshot, headroom, .. }: &Case, pod: &Pod) 
     let node = &snapshot.node;
     let reads = |pod: &Pod| paging::fault_rate(node, &pod.usage).filter(|_| !paging::is_confined(pod));
     let rate = reads(pod).filter(|&rate| rate >= settings.thrash_rate.0 as f64 / paging::SEVERE)?;
-    let is_too_large = paging::outgrows_ram(settings, node, headroom, pod)
+    let is_too_large = paging::outgrows_ram(settings, node, headroom, pod, 1.0)
         && excess::in_all(pod) >= excess::material_size(node);
     (is_too_large && snapshot.pods.iter().filter_map(reads).all(|other| other <= 2.0 * rate)).then_some(rate)
 }

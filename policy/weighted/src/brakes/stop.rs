@@ -14,6 +14,7 @@ const LEFT: f64 = 0.4;
 const LAST_LEFT: f64 = 0.125;
 /// Pods can grow for this long before the next round has acted.
 const ROUND_SECONDS: f64 = 1.5;
+const RESTART_SECONDS: f64 = 3.0;
 
 /// Adds the point at which each suspect is stopped. What no eviction will end is capped, and the kernel ends the causes
 /// one by one, the largest charge first. What is protected is frozen. So is what waits for an eviction, and it is capped
@@ -27,6 +28,10 @@ pub fn add<'a>(
     // A pod that goes for a more important one must not go in vain.
     let stand_ins = snapshot.pods.iter().filter(|pod| pod.terminating && account.of(pod, BRAKED).is_none());
     let making_room = total(stand_ins.filter_map(Pod::held_bytes));
+    // One eviction ends one burst. The others must not be able to use up the rest while an agent restarts.
+    let orders: Vec<_> = orders.collect();
+    let rates = || orders.iter().map(|(one, _)| one.rate);
+    let in_a_restart = (rates().sum::<f64>() - rates().fold(0.0, f64::max)) * RESTART_SECONDS;
     let mut freed = 0;
     for (one, order) in orders {
         let is_protected = one.pod.is_some_and(|pod| pod.protected);
@@ -44,7 +49,11 @@ pub fn add<'a>(
             // A protected pod has no room left to shut down in, and an evicted one is killed if it takes what is left.
             let stays = pod.is_frozen() && (is_protected || (one.is_cause && !pod.terminating));
             headroom.bytes()
-                < if stays { one.reserve } else { total([left, one.reserve - headroom.threshold]) }
+                < if stays {
+                    one.reserve
+                } else {
+                    total([left, whole_bytes(in_a_restart), one.reserve - headroom.threshold])
+                }
         };
         if !is_capped && one.pod.is_some_and(has_to_stop) {
             order.freeze();

@@ -42,17 +42,19 @@ pub fn is_confined(pod: &Pod) -> bool {
         })
 }
 
-/// Its swap would not fit in RAM, whatever the other pods moved to theirs.
-pub fn outgrows_ram(settings: &Settings, node: &Node, headroom: &Headroom, pod: &Pod) -> bool {
+/// Its swap would take more than this part of the RAM that the other pods could leave it by moving to theirs.
+pub fn outgrows_ram(settings: &Settings, node: &Node, headroom: &Headroom, pod: &Pod, part: f64) -> bool {
     let own = pod_reachable_swap(&settings.swap, node, pod).min(headroom.swap);
-    pod.swapped_out_bytes().min(pod.held_bytes().unwrap_or(0)) > headroom.bytes().saturating_sub(own)
+    let room = whole_bytes(headroom.bytes().saturating_sub(own) as f64 * part);
+    pod.swapped_out_bytes().min(pod.held_bytes().unwrap_or(0)) > room
 }
 
-/// What it suffers is the doing of its brake, and is no ground for an eviction.
+/// What it suffers is the doing of its brake, and is no ground for an eviction. It has to fit with room to spare, or a
+/// brake that comes and goes would hide its thrashing for ever.
 fn is_squeezed_by_brake(settings: &Settings, node: &Node, headroom: &Headroom, pod: &Pod) -> bool {
     let used = pod.usage.memory_bytes.unwrap_or(0) as f64;
     pod.brake().is_some_and(|brake| used >= brake.limit_bytes as f64 * AT_LIMIT)
-        && !outgrows_ram(settings, node, headroom, pod)
+        && !outgrows_ram(settings, node, headroom, pod, 0.5)
 }
 
 /// The percent of the time that a confined pod waits for memory, if that is notable.

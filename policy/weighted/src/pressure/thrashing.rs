@@ -11,7 +11,7 @@ use crate::{Settings, excess};
 
 pub const SIGNAL: &str = "thrashing";
 const SECONDS: &str = "thrash-seconds";
-const AGE: &str = "thrash-age-seconds";
+const SWAP_BEFORE: &str = "swap-before-thrash";
 const BYTES: &str = "thrash-bytes";
 /// After an eviction the kernel's averages describe the pod that has left, for about this long.
 const AVERAGES_LAG_SECONDS: f64 = 120.0;
@@ -19,6 +19,8 @@ const AVERAGES_LAG_SECONDS: f64 = 120.0;
 const LONGEST_STEP_SECONDS: f64 = 5.0;
 /// A pod's reading is forgotten after this long a lull.
 const LULL_SECONDS: f64 = 10.0;
+/// Pods can have lacked RAM for this long when their paging first shows.
+const UNSEEN_SECONDS: f64 = 3.0;
 /// The kernel reads ahead, and some of that is read twice.
 const READ_AHEAD: f64 = 1.1;
 /// The reading of a pod that has been squeezed counts this many times less.
@@ -138,9 +140,13 @@ fn follow_episode(settings: &Settings, snapshot: &Snapshot, ram: u64, now: Optio
         None if before > step => (before - step, read_before * (before - step) / before),
         None => return Finding::default(),
     };
-    let age = history.carried(AGE).unwrap_or(LULL_SECONDS) + history.elapsed_seconds.unwrap_or(0.0);
+    let swap_before = history.carried(SWAP_BEFORE).unwrap_or_else(|| {
+        let pods = &snapshot.node.all_pods;
+        pods.swap_bytes.unwrap_or(0) as f64
+            - pods.growth_bytes_per_second.unwrap_or(0.0).max(0.0) * UNSEEN_SECONDS
+    });
     let readers = follow_readers(snapshot, now.as_ref(), step);
-    let mut carry = vec![(SECONDS.into(), seconds), (BYTES.into(), read), (AGE.into(), age)];
+    let mut carry = vec![(SECONDS.into(), seconds), (BYTES.into(), read), (SWAP_BEFORE.into(), swap_before)];
     carry.extend(Batch::latest(snapshot).carry());
     carry.extend(readers.iter().flat_map(Reader::carry));
     let has_lasted = seconds >= long
@@ -172,9 +178,10 @@ fn follow_episode(settings: &Settings, snapshot: &Snapshot, ram: u64, now: Optio
     }
 }
 
-/// How long ago the pods last had the RAM that they need. `carry` is this round's.
-pub fn seconds_since_calm(carry: &Extras) -> f64 {
-    carry.iter().find(|(name, _)| name == AGE).map_or(f64::INFINITY, |&(_, seconds)| seconds)
+/// What has gone to swap since the pods last had the RAM that they need. `carry` is this round's.
+pub fn swapped_since_calm(node: &Node, carry: &Extras) -> u64 {
+    let before = carry.iter().find(|(name, _)| name == SWAP_BEFORE).map_or(0.0, |&(_, bytes)| bytes);
+    node.all_pods.swap_bytes.unwrap_or(0).saturating_sub(whole_bytes(before))
 }
 
 /// A pod that does the thrashing.
