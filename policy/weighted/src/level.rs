@@ -69,7 +69,7 @@ pub fn assess(settings: &Settings, snapshot: &Snapshot) -> Assessment {
         assessment.reason.extend(clause.map(|clause| format!("; {clause}")));
         if found.level == Level::Hard && cause == Cause::Pods && !is_exhausted {
             use_the_time(&case, lead, &mut assessment);
-        } else if found.signal == thrashing::SIGNAL && !case.account.charges.is_empty() {
+        } else if found.signal == thrashing::SIGNAL {
             wait_out_thrashing(&case, &mut assessment);
         }
         let rate = node.all_pods.growth_bytes_per_second.filter(|&rate| rate >= 1.0);
@@ -104,10 +104,14 @@ fn use_the_time(case: &Case, lead: f64, assessment: &mut Assessment) {
 fn wait_out_thrashing(case: &Case, assessment: &mut Assessment) {
     let snapshot = case.snapshot;
     let is_new = snapshot.history.met_for(thrashing::SIGNAL) < Some(EASING_SECONDS);
-    if !case.is_known() || case.is_in_doubt() {
+    let blames_growth = !case.account.charges.is_empty();
+    if case.faults.is_in_doubt || (blames_growth && !case.is_known()) {
         assessment.watch();
         assessment.reason += UNKNOWN;
-    } else if is_new && snapshot.node.all_pods.growth_bytes_per_second.is_some_and(|rate| rate < 0.0) {
+    } else if blames_growth
+        && is_new
+        && snapshot.node.all_pods.growth_bytes_per_second.is_some_and(|rate| rate < 0.0)
+    {
         assessment.watch();
         assessment.reason += "; the pods are giving memory back";
     }

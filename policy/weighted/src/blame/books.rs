@@ -111,6 +111,15 @@ impl<'a, 'm> Books<'a, 'm> {
         self.since(seconds, |one, from| one.gain(from))
     }
 
+    /// The same, as one sum that has the growth into requests too. A pod's first rise by a quarter of its size is left out.
+    pub fn surely_grown(&self, seconds: f64) -> u64 {
+        let is_new = self.marks.ages.last() < Some(&SWING_SECONDS);
+        let is_sure = |one: &&Entry| {
+            !is_new || one.party.pod().and_then(Pod::footprint_bytes) < Some(one.ever.saturating_mul(4))
+        };
+        total(self.entries.iter().filter(is_sure).map(|one| one.gain(seconds).min(one.ever)))
+    }
+
     /// As `latest`, without those that had stopped growing before its second half.
     pub fn latest_growers(&self, bytes: u64) -> Account<'a> {
         let all = self.latest(bytes);

@@ -14,6 +14,8 @@ use crate::pressure::thrashing::{self, Faulter};
 pub struct Faults<'a> {
     pub faulters: Vec<Faulter<'a>>,
     pub are_squeezed: bool,
+    /// What seems to have squeezed them may be no more than ups and downs that the agent sees for the first time.
+    pub is_in_doubt: bool,
     /// They have taken back enough RAM to leave no doubt that they have woken.
     pub have_regained: bool,
     /// The only trouble is that more chosen pods are at work than fit. They wait, and nobody goes for that.
@@ -32,11 +34,11 @@ impl<'a> Faults<'a> {
         let lost = total(snapshot.pods.iter().map(Pod::swap_gain_bytes));
         let regained = total(faulters.iter().map(|one| one.pod.swap_fall_bytes()));
         // The others' ups and downs take a little from any pod on a full node.
-        let is_much =
-            lost >= excess::material_size(node).max(total(faulters.iter().map(|one| one.missing))) / 4;
+        let much = excess::material_size(node).max(total(faulters.iter().map(|one| one.missing))) / 4;
+        let is_explained_by = |grown: u64| lost >= much || grown >= lost.max(unit) / 2;
         let grown = books.within(STEADY_SECONDS);
-        let is_explained = total([grown.total(), grown.into_requests]) >= lost.max(unit) / 2;
-        let are_squeezed = regained < lost / 4 && (is_much || is_explained);
+        let are_squeezed =
+            regained < lost / 4 && is_explained_by(total([grown.total(), grown.into_requests]));
 
         let readers = snapshot.pods.iter().filter(|pod| paging::fault_rate(node, &pod.usage) > Some(0.0));
         let missing = match are_squeezed {
@@ -47,7 +49,8 @@ impl<'a> Faults<'a> {
         };
         Faults {
             are_squeezed,
-            have_regained: regained >= excess::material_size(node) / 4,
+            is_in_doubt: are_squeezed && !is_explained_by(books.surely_grown(STEADY_SECONDS)),
+            have_regained: regained >= much,
             is_busy: assessment.signal == thrashing::SIGNAL && faulters.iter().any(Faulter::has_to_wait),
             missing,
             faulters,

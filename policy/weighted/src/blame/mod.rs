@@ -55,7 +55,7 @@ pub struct Case<'a> {
     urgent: Account<'a>,
     /// The account is more than a best guess, and no new growth is about to outweigh it.
     is_sure: bool,
-    faults: Faults<'a>,
+    pub faults: Faults<'a>,
 }
 
 /// What would be gained within `STEADY_SECONDS`, if `bytes` were within `seconds`.
@@ -111,12 +111,16 @@ impl<'a> Case<'a> {
             let leaks = |pod, bytes| one.is_steady && excess::in_all(pod) >= bytes / 2;
             !faults.is_busy || lead.is_none_or(|(pod, bytes)| !pod.may_be_offloaded() || leaks(pod, bytes))
         };
-        let meanwhile = books.within(rising.seconds);
         let account = match explains(rising.total()) {
-            true if meanwhile.total() / 16 > rising.total() => Some(books.latest_growers(meanwhile.total())),
             true => Some(rising.clone()),
             false => Some(books.latest_growers(taken)).filter(|one| !one.is_outweighed() && !is_too_old(one)),
         };
+        // The last straw is no cause beside far more growth in the same time or, if it may be a swing, just before.
+        let account = account.map(|one| {
+            let least_seconds = if may_be_a_swing(snapshot, &one) { SWING_SECONDS } else { 0.0 };
+            let meanwhile = books.within(one.seconds.max(least_seconds)).total();
+            if meanwhile / 16 > one.total() { books.latest_growers(meanwhile) } else { one }
+        });
         let mut account = account.filter(is_no_arrival).unwrap_or_default();
         let still_rises = |one: Charge| one.pod().is_none_or(|pod| rising.of(pod, 0.0).is_some());
         let is_sure = explains(account.total())
@@ -149,12 +153,6 @@ impl<'a> Case<'a> {
     /// Whether the cause is known well enough to evict for it while there is still time.
     pub fn is_known(&self) -> bool {
         self.is_sure || (self.account.charges.is_empty() && !self.culprits().is_empty())
-    }
-
-    /// Whether the growth may yet turn out to be ordinary ups and downs.
-    pub fn is_in_doubt(&self) -> bool {
-        self.snapshot.history.short_seconds() < Some(SWING_SECONDS)
-            && may_be_a_swing(self.snapshot, &self.account)
     }
 
     /// The cause, and a clause that explains it.

@@ -36,9 +36,9 @@ impl Need {
         Need { squares: (self.squares - swing_squared(pod)).max(0.0), ..self }
     }
 
-    /// With ups and downs that are twice as large.
-    pub fn with_margin(self) -> Need {
-        Need { squares: self.squares * 4.0, ..self }
+    /// With twice the ups and downs, and twice what thrashing pods miss. Both are estimates.
+    pub fn with_margin(self, missing: u64) -> Need {
+        Need { sum: total([self.sum, missing]), squares: self.squares * 4.0 }
     }
 }
 

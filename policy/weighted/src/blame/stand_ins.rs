@@ -49,6 +49,6 @@ impl Case<'_> {
         };
         // If it proves too little, the important pod goes as well.
         let need = self.need(is_alike);
-        meeting(need.with_margin()).or_else(|| meeting(need)).unwrap_or_default()
+        meeting(need.with_margin(self.faults.missing)).or_else(|| meeting(need)).unwrap_or_default()
     }
 }
