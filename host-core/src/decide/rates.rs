@@ -124,3 +124,26 @@ fn share(now: PressureLine, before: Option<(PressureLine, f64)>) -> Option<Stall
         avg300,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::api::Source;
+
+    fn baseline_after(clocks: &[f64]) -> Option<f64> {
+        let mut window = Window::default();
+        for &clock in clocks {
+            let (node, machine, pods) = Default::default();
+            let source = Source::Cgroups;
+            window.remember(&Sample { clock, unix_time: None, source, node, kubelet: None, machine, pods });
+        }
+        window.baseline(*clocks.last()?, None).map(|sample| sample.clock)
+    }
+
+    #[test]
+    fn rates_leave_a_long_sleep_out_as_soon_as_they_can() {
+        assert_eq!(baseline_after(&[0.0, 30.0]), Some(0.0));
+        assert_eq!(baseline_after(&[0.0, 30.0, 30.5]), Some(30.0));
+        assert_eq!(baseline_after(&[0.0, 2.0, 2.5]), Some(0.0));
+    }
+}

@@ -171,3 +171,37 @@ steps:
     for: 3s
     throughout: {victim: none}
     expect: {level: soft, reasons: {pressure: which fits}}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: nor while others have leaked slowly for an hour
+node: {ram: 16Gi}
+pods:
+  index: {request: 6Gi, ram: 6Gi}
+  batch: {request: 256Mi, ram: 4Gi, priority: -10}
+  leak: {request: 256Mi, ram: 400Mi, growth: 256Ki/s, priority: 1000}
+  grower: {request: 256Mi, limit: 5Gi, ram: 1Gi, priority: 1000}
+interval: 2s
+for: 1h
+steps:
+  - pods: {grower: {growth: 32Mi/s}}
+    for: 104s
+    throughout: {spared: [batch]}
+    expect: {victim: grower}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a pod that leaves a margin for the others' ups and downs goes before one that is barely enough
+node: {ram: 16Gi}
+pods:
+  ample: {request: 512Mi, ram: 3Gi}
+  barely: {request: 64Mi, ram: 1500Mi, priority: -10}
+  heap: {request: 3Gi, ram: 3Gi}
+  database: {request: 4Gi, limit: 9Gi, ram: 7Gi, priority: 1000}
+for: 10s
+steps:
+  - {pods: {heap: {ram: 2300Mi}}, for: 10s}
+  - pods: {database: {growth: 40Mi/s}}
+    for: 41s
+    throughout: {spared: [database, barely]}
+    expect: {victim: ample}

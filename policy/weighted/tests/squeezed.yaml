@@ -49,3 +49,36 @@ steps:
     for: 108s
     throughout: {victim: none}
     expect: {level: hard, cause: system}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a slow leak is the cause of thrashing by a pod that has taken no RAM back
+node: {ram: 16Gi, swap: 16Gi}
+pods:
+  index: {request: 6Gi, ram: 6Gi, swapLimit: 8Gi}
+  cache: {request: 1Gi, ram: 3Gi, swap: 1Gi, swapLimit: 4Gi}
+  leak: {request: 1Gi, ram: 3Gi, growth: 512Ki/s}
+interval: 10s
+for: 2h
+steps:
+  - pods: {cache: {swapIn: 100Mi/s, ioStall: 50%}}
+    for: 80s
+    throughout: {spared: [cache]}
+    expect: {signal: thrashing, victim: leak}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: nobody goes for thrashing while the pods are giving memory back, for a minute at most
+node: {ram: 16Gi, swap: 16Gi}
+pods:
+  index: {request: 10Gi, ram: 8Gi, swapLimit: 10Gi}
+  batch: {request: 2Gi, ram: 1500Mi, swapLimit: 0}
+  loader: {request: 1Gi, ram: 6Gi, swapLimit: 0}
+for: 6m
+steps:
+  - pods: {loader: {ram: 9Gi}, index: {ram: 5Gi, swap: 3Gi, swapIn: 300Mi/s, ioStall: 50%}, batch: {growth: -2Mi/s}}
+    for: 60s
+    throughout: {victim: none}
+    expect: {signal: thrashing, reasons: {pressure: the pods are giving memory back}}
+  - for: 20s
+    expect: {victim: loader}

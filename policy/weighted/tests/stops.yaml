@@ -159,3 +159,44 @@ steps:
     for: 4s
     throughout: {capped: []}
     expect: {frozen: [database]}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: several bursts are frozen while the room would still outlast a restart of the agent
+node: {ram: 64Gi}
+pods:
+  index: {request: 1Gi, ram: 40Gi}
+  one: &burst {request: 512Mi, ram: 1Gi, growth: 256Mi/s}
+  two: *burst
+  three: *burst
+  four: *burst
+for: 16s
+throughout: {victim: none}
+expect: {frozen: [one, two, three, four]}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a pod that takes much in its first second is braked at once, even beside a far larger cause
+node: {ram: 64Gi}
+pods:
+  index: {request: 1Gi, ram: 14Gi}
+  leak: {request: 1Gi, ram: 1Gi, growth: 400Mi/s}
+for: 105s
+steps:
+  - pods: {newcomer: {request: 64Mi, ram: 3Gi}}
+    expect: {braked: [leak, newcomer]}
+---
+apiVersion: swapwarden.io/v1
+kind: PolicyTest
+name: a replica that grows by fits is braked with those that grow now
+node: {ram: 16Gi}
+pods:
+  index: {request: 1Gi, ram: 11Gi}
+  web-a: &web {request: 256Mi, ram: 1Gi, owner: Deployment, ownerName: web}
+  web-b: *web
+for: 1m
+steps:
+  - {pods: {web-b: {ram: 2Gi}}, for: 5m}
+  - pods: {web-a: {growth: 32Mi/s}}
+    for: 37s
+    expect: {level: none, braked: [web-a, web-b]}
