@@ -11,7 +11,7 @@ use crate::node::sample::{PodSample, Sample};
 const WINDOW_SECONDS: f64 = 2.0;
 const SHORTEST_WINDOW_SECONDS: f64 = 0.5;
 /// A burst that ends a calm node's long sleep would be lost in an average over that sleep.
-const LONGEST_WINDOW_SECONDS: f64 = 5.0;
+const LONGEST_WINDOW_SECONDS: f64 = 10.0;
 
 /// Recent samples, spaced out so that fast rounds do not hold more memory.
 #[derive(Default)]

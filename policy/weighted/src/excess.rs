@@ -43,7 +43,9 @@ pub fn is_over(pod: &Pod) -> bool {
 
 /// Bytes each second. A pod that has only just appeared has no rate yet, and has gained all that it holds.
 pub fn growth(node: &Node, pod: &Pod) -> f64 {
-    let since_it_appeared = || Some(pod.trend().recent_bytes as f64 / node.window_seconds?);
+    let since_it_appeared = || {
+        Some(pod.held_bytes().filter(|&held| pod.trend().recent_bytes >= held)? as f64 / node.window_seconds?)
+    };
     pod.usage.growth_bytes_per_second.or_else(since_it_appeared).unwrap_or(0.0).max(0.0)
 }
 
