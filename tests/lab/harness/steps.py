@@ -165,6 +165,8 @@ def restart_agent_while_braked(trial: Trial, name: str, after_seconds: int) -> N
     # A look at every cgroup is work for the emulated CPU.
     _until(lambda: _ends(node, name) or _is_braked(node, name), pause=3)
     time.sleep(after_seconds)
+    # A first brake for the others' stall can have been released again.
+    _until(lambda: _ends(node, name) or _is_braked(node, name), pause=3)
     is_braked = _is_braked(node, name)
     agent.restart()
     agent.wait_until_ready()
